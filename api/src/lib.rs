@@ -1,0 +1,1 @@
+//! The HTTP routes of Hansa's hub and agents.

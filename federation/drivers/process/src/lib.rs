@@ -1,0 +1,1 @@
+//! Hansa's driver for plain processes.

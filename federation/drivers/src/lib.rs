@@ -1,0 +1,89 @@
+//! The interface between an agent and a cluster.
+//!
+//! A driver translates, watches and writes. It decides nothing: order, ownership, repair, pruning and the
+//! fence are the agent's, and the same for every driver. Every agent of a region runs a driver for each
+//! cluster, and observes for itself; only one of them writes.
+
+mod changes;
+mod ledger;
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use hansa_model::body::Workload;
+use hansa_model::endpoint::Replica;
+use hansa_model::fence::Lease;
+use hansa_model::name::QualifiedName;
+use hansa_model::resource::{Live, ObjectRef, Observation, Rendered, Resource, Stamp};
+use hansa_model::status::DriverKind;
+
+pub use changes::{Changed, Changes};
+pub use ledger::{Agents, Ledger, Record, Records};
+
+/// One cluster. Every call is bounded in time, and dropping the driver ends its tasks but no workload.
+#[async_trait]
+pub trait Driver: Send + Sync + 'static {
+    fn kind(&self) -> DriverKind;
+
+    /// The objects that a workload becomes here, or why it cannot run here at all.
+    ///
+    /// Answers from what is known. A kind that is not known yet is looked up in the background and watched
+    /// from then on; [`Changed::kinds`] says when to render again.
+    fn render(&self, workload: &Workload) -> Result<Rendered, String>;
+
+    /// Stops looking up and watching every kind that is not among these pairs of API version and kind.
+    fn retain(&self, kinds: &BTreeSet<(String, String)>);
+
+    /// What has changed in the answers of `render`, `observe` and `replicas`.
+    fn changes(&self) -> &Changes;
+
+    /// What the watches say of an object, with no request. It reflects this driver's own reads and writes at
+    /// once. An object that lacks Hansa's mark may be called absent: `read` has the last word.
+    fn observe(&self, id: &ObjectRef) -> Observation;
+
+    /// Asks the cluster. An error gives [`Observation::Unknown`].
+    async fn read(&self, id: &ObjectRef) -> Observation;
+
+    /// Makes the object hold `resource` and `stamp`, provided that it is still as `seen`; `None` is absent.
+    /// An object that turns out to hold both already is not written, and counts as intact from then on.
+    async fn apply(&self, resource: &Resource, stamp: &Stamp, seen: Option<&Live>) -> Result<(), Error>;
+
+    /// Deletes the object, provided that it is still as `seen`. It is no error if it has gone.
+    async fn delete(&self, id: &ObjectRef, seen: &Live) -> Result<(), Error>;
+
+    /// Every port of every replica of a service, ready or not, as last seen. A change to them is announced
+    /// under the key of one of the objects of the service's template.
+    fn replicas(&self, service: &QualifiedName) -> Vec<Replica>;
+
+    /// `None` for a cluster that is written through the region's Raft group, which is fence enough.
+    fn fence(&self) -> Option<&dyn Fence>;
+}
+
+/// The lease that a cluster holds. Reading it is also how an agent knows that the cluster is there.
+#[async_trait]
+pub trait Fence: Send + Sync {
+    /// The lease, if there is one.
+    async fn read(&self) -> Result<Option<HeldLease>, Error>;
+
+    /// Replaces the lease if it is still at `version`, or creates it for `None`. The version that this
+    /// returns is new even if the lease says the same as before.
+    async fn swap(&self, version: Option<&str>, lease: &Lease) -> Result<HeldLease, Error>;
+}
+
+/// A lease with the version that it is stored at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HeldLease {
+    pub lease: Lease,
+    pub version: String,
+}
+
+/// Why a write was not made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The object is no longer as it was seen. Read it and decide again.
+    #[error("it was changed by someone else at the same time")]
+    Stale,
+    /// The cluster's refusal, or why it could not be asked, in words for a person.
+    #[error("{0}")]
+    Failed(String),
+}

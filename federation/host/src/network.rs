@@ -1,0 +1,66 @@
+//! Byte streams between hubs, agents and their clients.
+
+use std::io;
+use std::net::SocketAddr;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+
+/// Anything that bytes can be read from and written to.
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Io for T {}
+
+/// An open connection.
+pub type Connection = Box<dyn Io>;
+
+/// Opens and accepts connections. Addresses are `host:port`; names are resolved anew on each call.
+#[async_trait]
+pub trait Network: Send + Sync + 'static {
+    /// Has no time-out of its own.
+    async fn connect(&self, address: &str) -> io::Result<Connection>;
+
+    async fn listen(&self, address: &str) -> io::Result<Box<dyn Listener>>;
+}
+
+/// A bound address.
+#[async_trait]
+pub trait Listener: Send + 'static {
+    /// Safe to cancel.
+    async fn accept(&mut self) -> io::Result<(Connection, SocketAddr)>;
+
+    fn address(&self) -> io::Result<SocketAddr>;
+}
+
+/// The machine's own network.
+pub struct Tcp;
+
+/// Every message here is small and waited for, so Nagle's algorithm would only add delay.
+fn prompt(stream: TcpStream) -> io::Result<Connection> {
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
+}
+
+#[async_trait]
+impl Network for Tcp {
+    async fn connect(&self, address: &str) -> io::Result<Connection> {
+        prompt(TcpStream::connect(address).await?)
+    }
+
+    async fn listen(&self, address: &str) -> io::Result<Box<dyn Listener>> {
+        Ok(Box::new(TcpListener::bind(address).await?))
+    }
+}
+
+#[async_trait]
+impl Listener for TcpListener {
+    async fn accept(&mut self) -> io::Result<(Connection, SocketAddr)> {
+        let (stream, peer) = TcpListener::accept(self).await?;
+        Ok((prompt(stream)?, peer))
+    }
+
+    fn address(&self) -> io::Result<SocketAddr> {
+        self.local_addr()
+    }
+}

@@ -1,0 +1,1 @@
+//! The Hansa hub: documents, planning and region links.

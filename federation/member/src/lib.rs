@@ -1,0 +1,1 @@
+//! The Hansa region agent.

@@ -1,0 +1,118 @@
+//! The embedded store: one SQLite file, held by one process, synced on every commit.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{SqliteExecutor, SqlitePool};
+
+use crate::{Change, Error, Space, Store, Transaction};
+
+/// A [`Store`] in a SQLite file.
+pub struct SqliteStore {
+    /// One connection, so writers queue in order and never meet `SQLITE_BUSY`.
+    pool: SqlitePool,
+    name: String,
+    /// Held until the process ends or the store is dropped.
+    _lock: File,
+}
+
+impl SqliteStore {
+    /// Opens the file, creating and migrating it as needed. Fails if another process has it open.
+    pub async fn open(path: &Path) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let failed = |cause: &dyn std::fmt::Display| Error::Backend(format!("open {name}: {cause}"));
+        // Made here for the mode, which SQLite copies to its journal: manifests can hold secrets.
+        let private = |path: &Path| OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+
+        let lock = private(&path.with_extension("lock")).map_err(|e| failed(&e))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(Error::Locked(name)),
+            Err(TryLockError::Error(e)) => return Err(failed(&e)),
+        }
+        private(path).map_err(|e| failed(&e))?;
+
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full);
+        let pool = SqlitePoolOptions::new()
+            .max_connections(1)
+            .test_before_acquire(false)
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .connect_with(options)
+            .await
+            .map_err(|e| failed(&e))?;
+        sqlx::migrate!("./migrations/sqlite").run(&pool).await.map_err(|e| failed(&e))?;
+        Ok(Self { pool, name, _lock: lock })
+    }
+
+    fn failed(&self, operation: &str, cause: sqlx::Error) -> Error {
+        Error::Backend(format!("{operation} {}: {cause}", self.name))
+    }
+}
+
+async fn read(executor: impl SqliteExecutor<'_>, space: Space, key: &str) -> sqlx::Result<Option<Bytes>> {
+    let query = sqlx::query_scalar::<_, Vec<u8>>("SELECT value FROM entries WHERE space = $1 AND key = $2");
+    Ok(query.bind(space).bind(key).fetch_optional(executor).await?.map(Bytes::from))
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn get(&self, space: Space, key: &str) -> Result<Option<Bytes>, Error> {
+        read(&self.pool, space, key).await.map_err(|e| self.failed("read", e))
+    }
+
+    async fn scan(&self, space: Space, from: &str, limit: usize) -> Result<Vec<(String, Bytes)>, Error> {
+        let rows: Vec<(String, Vec<u8>)> = sqlx::query_as(
+            "SELECT key, value FROM entries WHERE space = $1 AND key >= $2 ORDER BY key LIMIT $3",
+        )
+        .bind(space)
+        .bind(from)
+        .bind(i64::try_from(limit).unwrap_or(i64::MAX))
+        .fetch_all(&self.pool)
+        .await
+        .map_err(|e| self.failed("read", e))?;
+        Ok(rows.into_iter().map(|(key, value)| (key, value.into())).collect())
+    }
+
+    async fn commit(&self, transaction: Transaction) -> Result<(), Error> {
+        let failed = |e| self.failed("write", e);
+        let mut sql = self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed)?;
+        for expected in transaction.expectations {
+            if read(&mut *sql, expected.space, &expected.key).await.map_err(failed)? != expected.value {
+                return Err(Error::Conflict { space: expected.space, key: expected.key });
+            }
+        }
+        for change in &transaction.changes {
+            let query = match change {
+                Change::Put { space, key, value } => sqlx::query(
+                    "INSERT INTO entries (space, key, value) VALUES ($1, $2, $3)
+                     ON CONFLICT (space, key) DO UPDATE SET value = excluded.value",
+                )
+                .bind(space)
+                .bind(key)
+                .bind(value.as_ref()),
+                Change::Delete { space, key } => {
+                    sqlx::query("DELETE FROM entries WHERE space = $1 AND key = $2").bind(space).bind(key)
+                }
+                Change::DeleteRange { space, from, before: None } => {
+                    sqlx::query("DELETE FROM entries WHERE space = $1 AND key >= $2").bind(space).bind(from)
+                }
+                Change::DeleteRange { space, from, before: Some(before) } => {
+                    sqlx::query("DELETE FROM entries WHERE space = $1 AND key >= $2 AND key < $3")
+                        .bind(space)
+                        .bind(from)
+                        .bind(before)
+                }
+            };
+            query.execute(&mut *sql).await.map_err(failed)?;
+        }
+        sql.commit().await.map_err(failed)
+    }
+}

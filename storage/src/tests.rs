@@ -1,0 +1,68 @@
+//! One contract, run against every backend.
+
+use super::*;
+
+async fn keys(store: &dyn Store, space: Space) -> Vec<String> {
+    store.all(space).await.unwrap().into_iter().map(|(key, _)| key).collect()
+}
+
+async fn contract(store: &dyn Store) {
+    let mut fill = Transaction::default();
+    for key in ["d", "B", "a", "c", "é", "e"] {
+        fill.put("one", key, key.repeat(2));
+    }
+    fill.put("two", "c", "");
+    store.commit(fill).await.unwrap();
+    assert_eq!(keys(store, "one").await, ["B", "a", "c", "d", "e", "é"]);
+    assert_eq!(store.scan("one", "b", 1).await.unwrap(), [("c".to_owned(), Bytes::from("cc"))]);
+    assert_eq!(store.get("two", "c").await.unwrap(), Some(Bytes::new()));
+
+    for stale in [None, Some(Bytes::from("other"))] {
+        let mut refused = Transaction::default();
+        refused.delete("one", "c");
+        refused.expect("one", "a", stale);
+        assert!(matches!(store.commit(refused).await, Err(Error::Conflict { .. })));
+        assert!(store.get("one", "c").await.unwrap().is_some());
+    }
+
+    let mut trim = Transaction::default();
+    trim.expect("one", "a", Some("aa".into()));
+    trim.delete("one", "B");
+    trim.delete_range("one", "a", Some("d".into()));
+    trim.delete_range("one", "e", None);
+    trim.put("one", "f", "after the range");
+    store.commit(trim).await.unwrap();
+    assert_eq!(keys(store, "one").await, ["d", "f"]);
+    assert_eq!(keys(store, "two").await, ["c"]);
+
+    claim_format(store, "hub/1").await.unwrap();
+    claim_format(store, "hub/1").await.unwrap();
+    assert!(matches!(claim_format(store, "agent/1").await, Err(Error::Format { .. })));
+}
+
+#[tokio::test]
+async fn memory_keeps_the_contract() {
+    contract(&MemoryStore::default()).await;
+}
+
+#[tokio::test]
+async fn sqlite_keeps_the_contract_and_reopens_whole() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("test.db");
+    let store = SqliteStore::open(&path).await.unwrap();
+    contract(&store).await;
+    assert!(matches!(SqliteStore::open(&path).await, Err(Error::Locked(_))));
+    drop(store);
+    assert_eq!(keys(&SqliteStore::open(&path).await.unwrap(), "one").await, ["d", "f"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_database_is_named_and_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("notes.db");
+    let text = "not a database\n".repeat(100);
+    std::fs::write(&path, &text).unwrap();
+    let error = SqliteStore::open(&path).await.err().unwrap().to_string();
+    assert!(error.contains("notes.db"), "{error}");
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+}
