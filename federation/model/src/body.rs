@@ -1,0 +1,111 @@
+//! What a template runs, cut into parts that are each stored and sent once.
+//!
+//! A part is one manifest, the `service`, or the exposures. A body is the set of its parts' digests. Both are
+//! kept as blobs: JSON text addressed by its own digest.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::{Digest, to_json};
+use crate::document::ServiceSpec;
+use crate::endpoint::Exposure;
+use crate::name::QualifiedName;
+
+/// JSON text that is addressed by its digest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Blob(pub Arc<str>);
+
+impl Blob {
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(to_json(value).into())
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.0.as_bytes())
+    }
+}
+
+/// One piece of a body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Part {
+    Manifest(Value),
+    Service(ServiceSpec),
+    Exposures(Vec<Exposure>),
+}
+
+/// The digests of a template's parts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Body(pub BTreeSet<Digest>);
+
+/// A body, as its difference from another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BodyDelta {
+    pub base: Digest,
+    pub removed: Vec<Digest>,
+    pub added: Vec<Digest>,
+}
+
+impl BodyDelta {
+    pub fn between(base: Digest, from: &Body, to: &Body) -> Self {
+        let only = |a: &Body, b: &Body| a.0.difference(&b.0).copied().collect();
+        Self { base, removed: only(from, to), added: only(to, from) }
+    }
+
+    pub fn apply(&self, mut base: Body) -> Body {
+        for digest in &self.removed {
+            base.0.remove(digest);
+        }
+        base.0.extend(&self.added);
+        base
+    }
+}
+
+/// A body put together again, for a driver to render.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub template: QualifiedName,
+    pub service: Option<ServiceSpec>,
+    /// In no meaningful order.
+    pub manifests: Vec<Value>,
+    pub exposures: Vec<Exposure>,
+}
+
+impl Workload {
+    pub fn assemble(template: QualifiedName, parts: impl IntoIterator<Item = Part>) -> Self {
+        let mut workload = Self { template, service: None, manifests: Vec::new(), exposures: Vec::new() };
+        for part in parts {
+            match part {
+                Part::Manifest(manifest) => workload.manifests.push(manifest),
+                Part::Service(service) => workload.service = Some(service),
+                Part::Exposures(exposures) => workload.exposures = exposures,
+            }
+        }
+        workload
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::btree_set;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_delta_rebuilds_the_body_from_only_what_differs(a in btree_set(0..20u8, 0..20), b in btree_set(0..20u8, 0..20)) {
+            let body = |parts: &BTreeSet<u8>| Body(parts.iter().map(|part| Digest::of([*part])).collect());
+            let delta = BodyDelta::between(Blob::of(&body(&a)).digest(), &body(&a), &body(&b));
+            prop_assert_eq!(delta.added.len() + delta.removed.len(), a.symmetric_difference(&b).count());
+            prop_assert_eq!(Blob::of(&delta.apply(body(&a))), Blob::of(&body(&b)));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The documents that people write. A value of these types that came from `from_value` has been checked.
+
+mod cluster;
+pub mod manifest;
+mod metadata;
+mod service;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use cluster::{CLUSTER_LABEL, Cluster, ClusterSpec, REGION_LABEL};
+pub use metadata::Metadata;
+pub use service::{HealthCheck, Port, Quantity, Resources, ServiceSpec};
+pub use template::{Expose, Placement, PortRef, Template, TemplateSpec};
+
+use crate::invalid::{Invalid, ensure, nearest};
+use crate::name::quoted;
+
+pub const API_VERSION: &str = "hansa.dev/v1";
+
+/// Where a template goes that names no namespace.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// A document of any kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Document {
+    Cluster(Box<Cluster>),
+    Template(Box<Template>),
+}
+
+impl Document {
+    /// Reads and checks a document by its `kind`. See [`Template::from_value`] for `namespace`.
+    pub fn from_value(value: Value, namespace: Option<&str>) -> Result<Self, Invalid> {
+        ensure(value.is_object(), "", "a document must be a map with apiVersion, kind, metadata and spec")?;
+        let text =
+            |field| value[field].as_str().ok_or_else(|| Invalid::new(field, "is required, as a string"));
+        check_type("apiVersion", text("apiVersion")?, API_VERSION)?;
+        match text("kind")? {
+            Cluster::KIND => Ok(Self::Cluster(Cluster::from_value(value)?.into())),
+            Template::KIND => Ok(Self::Template(Template::from_value(value, namespace)?.into())),
+            other => {
+                let hint = nearest(other, [Cluster::KIND, Template::KIND])
+                    .map_or("expected `Cluster` or `Template`".into(), |kind| {
+                        format!("did you mean `{kind}`?")
+                    });
+                Err(Invalid::new("kind", format!("unknown kind {}; {hint}", quoted(other))))
+            }
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Cluster(_) => Cluster::KIND,
+            Self::Template(_) => Template::KIND,
+        }
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        match self {
+            Self::Cluster(cluster) => &cluster.metadata,
+            Self::Template(template) => &template.metadata,
+        }
+    }
+}
+
+/// `cluster eu-1` or `template shop/web`: the same for two documents only if they define the same thing.
+impl fmt::Display for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cluster(cluster) => write!(f, "cluster {}", cluster.metadata.name),
+            Self::Template(template) => write!(f, "template {}", template.id()),
+        }
+    }
+}
+
+fn api_version() -> String {
+    API_VERSION.into()
+}
+
+fn check_type(field: &str, found: &str, wanted: &str) -> Result<(), Invalid> {
+    ensure(found == wanted, field, format_args!("must be {wanted}, not {}", quoted(found)))
+}
+
+/// Drops what the hub adds to a document, so that what was read from it can be written back.
+fn without_status(mut value: Value) -> Value {
+    if let Some(fields) = value.as_object_mut() {
+        fields.remove("status");
+    }
+    value
+}

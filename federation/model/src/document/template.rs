@@ -1,0 +1,236 @@
+//! A template: what to run, and where.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::manifest::{self, Checker};
+use super::{API_VERSION, DEFAULT_NAMESPACE, Metadata, ServiceSpec, api_version, check_type, without_status};
+use crate::digest::to_json;
+use crate::endpoint::Exposure;
+use crate::invalid::{At, Invalid, decode, ensure};
+use crate::limits::{MIB, OBJECT_BYTES, TEMPLATE_BYTES, TEMPLATE_OBJECTS};
+use crate::name::{QualifiedName, check_name, quoted};
+use crate::resource::ObjectKey;
+use crate::selector::Selector;
+use crate::status::TemplateStatus;
+use crate::taint::{Toleration, validate_tolerations};
+
+/// A workload and the clusters that it runs on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Template {
+    #[serde(default = "api_version")]
+    #[schema(default = "hansa.dev/v1")]
+    pub api_version: String,
+    #[serde(default = "kind")]
+    #[schema(default = "Template")]
+    pub kind: String,
+    pub metadata: Metadata,
+    pub spec: TemplateSpec,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub status: Option<TemplateStatus>,
+}
+
+/// Needs a `service`, `manifests` or both. Each change to it makes a revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TemplateSpec {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub service: Option<ServiceSpec>,
+    /// Kubernetes objects of any kind. Those with no namespace go to the template's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub manifests: Vec<Value>,
+    pub placement: Placement,
+    /// The services whose replicas can be looked up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expose: Vec<Expose>,
+}
+
+/// The clusters that a template runs on: all that match, unless a taint keeps it off.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    pub selector: Selector,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+}
+
+/// Makes a service's replicas discoverable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expose {
+    /// The template's own name for its `service`, or the name of a Service among its manifests.
+    pub service: String,
+    /// By default, every port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub port: Option<PortRef>,
+}
+
+/// A service's port, by name or number.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a port's name or number")]
+pub enum PortRef {
+    Name(String),
+    Number(u16),
+}
+
+impl fmt::Display for PortRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => name.fmt(f),
+            Self::Number(number) => number.fmt(f),
+        }
+    }
+}
+
+fn kind() -> String {
+    Template::KIND.into()
+}
+
+impl Template {
+    pub const KIND: &str = "Template";
+
+    /// Reads and checks a template, and unpacks lists among its manifests. `namespace` is the one that the
+    /// request or command names: the template gets it if it has none, and must not have another.
+    pub fn from_value(value: Value, namespace: Option<&str>) -> Result<Self, Invalid> {
+        let unresolved =
+            "is read by `hansa apply`, which has the files; send the hub the objects as `manifests`";
+        ensure(value["spec"]["from"].is_null(), "spec.from", unresolved)?;
+        let mut template: Self = decode(without_status(value))?;
+        check_type("apiVersion", &template.api_version, API_VERSION)?;
+        check_type("kind", &template.kind, Self::KIND)?;
+        template.metadata.validate().at("metadata")?;
+
+        let own = &mut template.metadata.namespace;
+        match namespace {
+            _ if own.is_empty() => *own = namespace.unwrap_or(DEFAULT_NAMESPACE).into(),
+            Some(asked) => {
+                let reason = format_args!("is {}, but {} was asked for", quoted(own), quoted(asked));
+                ensure(own == asked, "metadata.namespace", reason)?;
+            }
+            None => {}
+        }
+        check_name(own).at("metadata.namespace")?;
+
+        let id = template.id();
+        template.spec.settle(&id).at("spec")?;
+        Ok(template)
+    }
+
+    pub fn id(&self) -> QualifiedName {
+        QualifiedName::new(&self.metadata.namespace, &self.metadata.name)
+    }
+}
+
+impl TemplateSpec {
+    fn settle(&mut self, id: &QualifiedName) -> Result<(), Invalid> {
+        let size = to_json(self).len();
+        ensure(
+            size <= TEMPLATE_BYTES,
+            "",
+            format_args!("is larger than the limit of {} MiB", TEMPLATE_BYTES / MIB),
+        )?;
+        self.placement.selector.compile().at("placement.selector")?;
+        validate_tolerations(&self.placement.tolerations).at("placement")?;
+
+        let mut checker = Checker::default();
+        if let Some(service) = &self.service {
+            service.validate().at("service")?;
+            let too_large = format_args!("is larger than the limit of {} MiB", OBJECT_BYTES / MIB);
+            ensure(to_json(service).len() <= OBJECT_BYTES, "service", too_large)?;
+            checker.claim(ObjectKey::new("apps", "Deployment", &id.namespace, &id.name), "spec.service")?;
+            if !service.ports.is_empty() {
+                checker.claim(ObjectKey::new("", "Service", &id.namespace, &id.name), "spec.service")?;
+            }
+        }
+        for (index, entry) in std::mem::take(&mut self.manifests).into_iter().enumerate() {
+            for (path, object) in manifest::flatten(entry) {
+                let path = Invalid::new(path, "").inside(&format!("manifests[{index}]")).path;
+                checker.check(&object, &id.namespace, &format!("spec.{path}")).at(path)?;
+                self.manifests.push(object);
+            }
+        }
+        let too_many = format_args!("are more than the limit of {TEMPLATE_OBJECTS} objects");
+        ensure(self.manifests.len() <= TEMPLATE_OBJECTS, "manifests", too_many)?;
+        ensure(
+            self.service.is_some() || !self.manifests.is_empty(),
+            "",
+            "needs a service or at least one manifest",
+        )?;
+        self.exposures(id).map(drop)
+    }
+
+    /// What `expose` refers to: each service with the names of its exposed ports.
+    pub fn exposures(&self, id: &QualifiedName) -> Result<Vec<Exposure>, Invalid> {
+        let mut exposures: Vec<Exposure> = Vec::new();
+        for (index, expose) in self.expose.iter().enumerate() {
+            let (service, ports) =
+                self.find_service(id, &expose.service).at(format_args!("expose[{index}].service"))?;
+            let wanted = |(name, number): &&(String, u64)| match &expose.port {
+                Some(PortRef::Name(wanted)) => wanted == name,
+                Some(PortRef::Number(wanted)) => u64::from(*wanted) == *number,
+                None => true,
+            };
+            let chosen: BTreeSet<String> =
+                ports.iter().filter(wanted).map(|(name, _)| name.clone()).collect();
+            let which = expose.port.as_ref().map(|port| format!(" {port}")).unwrap_or_default();
+            ensure(
+                !chosen.is_empty(),
+                format_args!("expose[{index}].port"),
+                format_args!("{service} has no port{which}"),
+            )?;
+            match exposures.iter_mut().find(|earlier| earlier.service == service) {
+                Some(earlier) => earlier.ports.extend(chosen),
+                None => exposures.push(Exposure { service, ports: chosen }),
+            }
+        }
+        Ok(exposures)
+    }
+
+    /// The service of this name, with the name and number of each port.
+    fn find_service(
+        &self,
+        id: &QualifiedName,
+        name: &str,
+    ) -> Result<(QualifiedName, Vec<(String, u64)>), String> {
+        if let Some(service) = self.service.as_ref().filter(|_| id.name == name) {
+            return Ok((
+                id.clone(),
+                service.ports.iter().map(|port| (port.name.clone(), port.port.into())).collect(),
+            ));
+        }
+        let mut found = self.manifests.iter().filter(|object| {
+            object["apiVersion"] == "v1" && object["kind"] == "Service" && object["metadata"]["name"] == name
+        });
+        match (found.next(), found.next()) {
+            (Some(object), None) => {
+                let key =
+                    manifest::identify(object, &id.namespace).map_err(|invalid| invalid.to_string())?.key;
+                let ports = object["spec"]["ports"].as_array().into_iter().flatten();
+                let port = |port: &Value| {
+                    (port["name"].as_str().unwrap_or("").into(), port["port"].as_u64().unwrap_or(0))
+                };
+                Ok((QualifiedName::new(key.namespace, key.name), ports.map(port).collect()))
+            }
+            (Some(_), Some(_)) => {
+                Err(format!("several namespaces of this template have a Service {}", quoted(name)))
+            }
+            (None, _) => {
+                let own = if self.service.is_some() {
+                    format!("; its own is named {:?}", id.name)
+                } else {
+                    String::new()
+                };
+                Err(format!("the template has no service {}{own}", quoted(name)))
+            }
+        }
+    }
+}

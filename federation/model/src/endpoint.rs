@@ -1,0 +1,65 @@
+//! Where a service's replicas can be reached.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::name::QualifiedName;
+
+/// A service that can be looked up, with the names of the ports that are listed. A Kubernetes Service's only
+/// port may have the empty name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exposure {
+    pub service: QualifiedName,
+    pub ports: BTreeSet<String>,
+}
+
+/// One port of one replica, as a driver sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replica {
+    pub address: String,
+    pub port: u16,
+    pub port_name: String,
+    pub ready: bool,
+    /// The revision in the stamp that the replica was made from.
+    pub revision: u64,
+    /// The replica is known to run something older than what the cluster was last given.
+    pub outdated: bool,
+}
+
+/// One port of one replica.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Endpoint {
+    pub region: String,
+    pub cluster: String,
+    pub address: String,
+    pub port: u16,
+    pub port_name: String,
+    pub ready: bool,
+    /// The template's revision that the replica belongs to.
+    pub revision: u64,
+    /// How long ago its cluster was last seen. Past 30 seconds, this is the last that is known.
+    #[serde(default)]
+    pub age_seconds: u64,
+}
+
+impl Replica {
+    /// `synced` is the last revision that was wholly applied. It can be later than the one in the stamp,
+    /// since a revision that leaves an object as it is does not write it.
+    pub fn into_endpoint(self, region: &str, cluster: &str, synced: Option<u64>) -> Endpoint {
+        Endpoint {
+            region: region.into(),
+            cluster: cluster.into(),
+            address: self.address,
+            port: self.port,
+            port_name: self.port_name,
+            ready: self.ready,
+            revision: synced
+                .filter(|_| !self.outdated)
+                .map_or(self.revision, |synced| synced.max(self.revision)),
+            age_seconds: 0,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Decisions about Kubernetes objects, made on their JSON.

@@ -1,0 +1,30 @@
+//! Hansa's types, link messages and every decision, as pure functions: no I/O, no clock, no runtime.
+//!
+//! The modules follow a change on its way. A [`document`] is checked and cut into a [`body`]; the [`plan`]
+//! turns it into assignments; the [`link`] carries those to a region; [`reconcile`] and the [`fence`] say
+//! what an agent does about each [`resource`]; and [`status`] says what that amounts to.
+
+pub mod assignment;
+pub mod body;
+pub mod config;
+pub mod digest;
+pub mod document;
+pub mod endpoint;
+pub mod fence;
+pub mod history;
+pub mod invalid;
+pub mod kubernetes;
+pub mod limits;
+pub mod link;
+pub mod name;
+pub mod plan;
+pub mod process;
+pub mod reconcile;
+pub mod reply;
+pub mod resource;
+pub mod selector;
+pub mod status;
+pub mod taint;
+
+#[cfg(test)]
+mod testing;

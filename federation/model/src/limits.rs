@@ -1,0 +1,33 @@
+//! The sizes past which input is refused.
+
+pub const MIB: usize = 1 << 20;
+
+/// One request to the hub, and one file.
+pub const REQUEST_BYTES: usize = 32 * MIB;
+
+/// One template, as JSON.
+pub const TEMPLATE_BYTES: usize = 16 * MIB;
+
+/// One object of a template, as JSON. A Kubernetes API server takes no larger request.
+pub const OBJECT_BYTES: usize = 3 * MIB;
+
+/// The objects of one template.
+pub const TEMPLATE_OBJECTS: usize = 5_000;
+
+/// The annotations of one document together, as in Kubernetes.
+pub const ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// Maps and lists inside one another.
+pub const NESTING: usize = 100;
+
+/// The replicas of one `service` in one cluster.
+pub const REPLICAS: u32 = 1_000;
+
+/// The largest `limit` of a list.
+pub const PAGE: usize = 1_000;
+
+/// Revisions that a template keeps.
+pub const REVISIONS: usize = 20;
+
+/// The ports of one `service`.
+pub const PORTS: usize = 32;

@@ -1,0 +1,167 @@
+//! The messages between a region and the hub: assignments down, status up.
+//!
+//! Each is one binary WebSocket message of zstd-compressed JSON. The region opens with [`Up::Hello`]. The hub
+//! then sends one [`Batch`] at a time; the region fetches the blobs that it lacks, commits, and acknowledges.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::assignment::{Assignment, AssignmentKey};
+use crate::body::{Blob, BodyDelta};
+use crate::digest::{Digest, to_json};
+use crate::endpoint::Endpoint;
+use crate::history::Cursor;
+use crate::limits::MIB;
+use crate::name::QualifiedName;
+use crate::status::{DriverKind, Outcome};
+
+/// The version of these messages.
+pub const PROTOCOL: u32 = 1;
+
+/// The longest that a region stays quiet. The hub answers each report that has only ages.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// Either side gives up a link that has been quiet this long.
+pub const SILENCE: Duration = Duration::from_secs(25);
+
+/// One message, compressed or not.
+pub const MESSAGE_BYTES: usize = 16 * MIB;
+
+/// Rows in one batch or report, and digests in one request.
+pub const BATCH_ROWS: usize = 500;
+
+/// A message takes no further blob once it holds this much.
+pub const BATCH_BYTES: usize = MIB / 2;
+
+/// From a region to the hub.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Up {
+    Hello(Hello),
+    /// Asks for blobs that the present batch refers to. The answer may hold only the first of them.
+    Need(Vec<Digest>),
+    /// The batch is committed.
+    Ack,
+    Report(Report),
+}
+
+/// Who is calling, and how far it has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub agent: String,
+    pub agents: Vec<String>,
+    /// False on a status-only link, which an agent with no leader opens.
+    pub leading: bool,
+    pub cursor: Option<Cursor>,
+}
+
+/// What has changed since the last report on this link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// For each cluster that has been seen, how many milliseconds ago. The receiver's own clock takes it from
+    /// there, so the two need not agree.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ages: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, ClusterReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assignments: Vec<AssignmentReport>,
+}
+
+/// How an agent is getting on with a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterReport {
+    pub driver: DriverKind,
+    /// Why it cannot be reached or changed.
+    pub trouble: Option<String>,
+}
+
+/// What came of one row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssignmentReport {
+    pub key: AssignmentKey,
+    pub sequence: u64,
+    pub revision: Option<u64>,
+    pub outcome: Outcome,
+    /// By exposed service.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub endpoints: BTreeMap<QualifiedName, Vec<Endpoint>>,
+    /// A `Remove` or `Release` has been carried out.
+    #[serde(default)]
+    pub done: bool,
+}
+
+/// From the hub to a region.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Down {
+    /// The link is accepted.
+    Welcome,
+    Batch(Batch),
+    Blobs(Vec<Blob>),
+    /// The hub has dropped these finished rows, each at this sequence, and the region may too.
+    Forget(Vec<(AssignmentKey, u64)>),
+    /// The region's cursor is not in this hub's history. It gets no batches, and keeps what it has.
+    Diverged,
+    /// The hub is closing the link, and why.
+    Refused(String),
+    /// The region has a link through another agent.
+    Redundant,
+    Heartbeat,
+}
+
+/// The rows that changed after the region's cursor, each in its latest state only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Batch {
+    /// The cursor of the last row; `None` if there are no rows.
+    pub cursor: Option<Cursor>,
+    /// Nothing more is waiting. Until then a region prunes nothing: a later row may want the object.
+    pub caught_up: bool,
+    pub assignments: Vec<Assignment>,
+    /// Bodies and parts that the region probably lacks, to save it asking.
+    pub deltas: Vec<BodyDelta>,
+    pub blobs: Vec<Blob>,
+}
+
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    zstd::bulk::compress(to_json(message).as_bytes(), zstd::DEFAULT_COMPRESSION_LEVEL)
+}
+
+pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
+    let mut json = Vec::new();
+    zstd::Decoder::with_buffer(frame)?.take(MESSAGE_BYTES as u64 + 1).read_to_end(&mut json)?;
+    if json.len() > MESSAGE_BYTES {
+        return Err(io::Error::other(format!(
+            "a message is larger than the limit of {} MiB",
+            MESSAGE_BYTES / MIB
+        )));
+    }
+    Ok(serde_json::from_slice(&json)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heartbeat_is_a_few_bytes_and_reads_back() {
+        let beat = Up::Report(Report { ages: [("eu-1".into(), 2500)].into(), ..Report::default() });
+        let frame = encode(&beat).unwrap();
+        assert!(frame.len() < 50, "{}", frame.len());
+        assert_eq!(decode::<Up>(&frame).unwrap(), beat);
+    }
+
+    #[test]
+    fn a_small_frame_cannot_unpack_past_the_limit() {
+        let frame = encode(&Down::Refused("x".repeat(MESSAGE_BYTES))).unwrap();
+        assert!(decode::<Down>(&frame).unwrap_err().to_string().contains("limit of 16 MiB"));
+        assert!(decode::<Down>(b"not zstd").is_err());
+    }
+}

@@ -1,0 +1,132 @@
+//! What the hub answers with, besides documents.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::document::{Metadata, TemplateSpec};
+use crate::status::RegionStatus;
+
+/// One page of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct List<T> {
+    pub items: Vec<T>,
+    /// Present if there is more: pass it as `continue`.
+    #[serde(rename = "continue", default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    /// Pass it as `resourceVersion` to watch from this moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+}
+
+impl<T> From<Vec<T>> for List<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self { items, next: None, resource_version: None }
+    }
+}
+
+/// The data of one server-sent event of a watch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "object", rename_all = "UPPERCASE")]
+pub enum WatchEvent<T> {
+    Added(T),
+    Modified(T),
+    /// It was deleted, or no longer matches the selector.
+    Deleted(Gone),
+    /// Everything up to the event's id has been sent.
+    Bookmark,
+}
+
+/// What is left to say of a deleted document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gone {
+    pub metadata: Metadata,
+}
+
+/// An error, as RFC 9457 describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    #[serde(rename = "type")]
+    #[schema(example = "about:blank")]
+    pub kind: String,
+    pub title: String,
+    pub status: u16,
+    /// The place and the cause, for a person.
+    pub detail: String,
+    /// The field at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, example = "spec.placement.selector")]
+    pub path: Option<String>,
+}
+
+/// What a write did to a document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Action {
+    Created,
+    Updated,
+    Unchanged,
+}
+
+/// What `apply` did to one document.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Applied {
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    pub action: Action,
+    /// A template's latest revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub revision: Option<u64>,
+    /// The number of clusters that a template is placed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub placed: Option<usize>,
+    /// Why a template is placed nowhere.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub warning: String,
+}
+
+/// A template's spec at one time. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub revision: u64,
+    pub created_at: Timestamp,
+    pub spec: TemplateSpec,
+}
+
+/// Whether one cluster gets a template, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ClusterPlacement {
+    pub cluster: String,
+    pub region: String,
+    pub placed: bool,
+    #[schema(example = "has taint dedicated=ml:NoSchedule")]
+    pub reason: String,
+}
+
+/// A group of agents and the clusters that they look after. It exists while it has a cluster or a token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Region {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: Metadata,
+    pub status: RegionStatus,
+}
+
+/// A region's token.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    pub id: String,
+    pub region: String,
+    pub created_at: Timestamp,
+    /// Only in the answer that issues it: the hub does not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub token: Option<String>,
+}

@@ -1,0 +1,159 @@
+//! The things that a driver keeps in a cluster, in terms that fit any driver.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::name::QualifiedName;
+use crate::status::{Health, Replicas};
+
+/// Identifies an object in its cluster, whichever version of its API it is read through.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectKey {
+    /// Empty for Kubernetes' core group.
+    pub group: String,
+    pub kind: String,
+    /// Empty for an object that belongs to the whole cluster.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectKey {
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of_namespace(name: &str) -> Self {
+        Self::new("", "Namespace", "", name)
+    }
+}
+
+/// `Deployment.apps shop/web`, `Namespace shop`.
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{dot}{} {}{slash}{}", self.kind, self.group, self.namespace, self.name)
+    }
+}
+
+/// An object and the API to reach it through.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectRef {
+    pub key: ObjectKey,
+    /// With the group, such as `apps/v1`.
+    pub api_version: String,
+}
+
+/// How an object may belong to templates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// Hansa must have made it, and templates that want it must want the same.
+    Exclusive,
+    /// It may exist already, and what several templates want of it is merged: a declared Namespace.
+    Shared,
+    /// It only has to exist: a template's own namespace.
+    Implied,
+}
+
+/// One object as a template wants it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub id: ObjectRef,
+    /// Lower stages are applied first and pruned last.
+    pub stage: u8,
+    pub sharing: Sharing,
+    /// JSON, without the stamp. Kept as text because a parsed tree takes many times the memory.
+    pub content: Arc<str>,
+    /// Of `content`.
+    pub digest: Digest,
+}
+
+impl Resource {
+    pub fn new(id: ObjectRef, stage: u8, sharing: Sharing, content: &Value) -> Self {
+        let content = content.to_string();
+        Self { id, stage, sharing, digest: Digest::of(&content), content: content.into() }
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.content).unwrap_or_default()
+    }
+}
+
+/// What a driver makes of a workload.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rendered {
+    pub resources: Vec<Resource>,
+    pub unresolved: Vec<Unresolved>,
+}
+
+/// An object whose kind the cluster has not confirmed. Its namespace is a guess.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unresolved {
+    pub id: ObjectRef,
+    /// `None` while the first look-up is under way.
+    pub reason: Option<String>,
+}
+
+/// Hansa's mark on an object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub template: QualifiedName,
+    /// The revision that last changed the object.
+    pub revision: u64,
+    /// The object's own key. Controllers copy annotations to what they make, and a copy names another object.
+    pub key: ObjectKey,
+    /// Of the content that was written.
+    pub digest: Digest,
+    /// The Raft group that wrote it, and the version of the cluster's desired state at the time.
+    pub group: String,
+    pub version: u64,
+}
+
+/// What is known of an object. Only the cluster's own word makes it absent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Observation {
+    Present(Arc<Live>),
+    Absent,
+    Unknown(String),
+}
+
+impl Observation {
+    pub fn live(&self) -> Option<&Live> {
+        match self {
+            Self::Present(live) => Some(live),
+            Self::Absent | Self::Unknown(_) => None,
+        }
+    }
+}
+
+/// Whether an object still holds what was written with its stamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conformance {
+    Intact,
+    /// This agent has not compared them since the object last changed, or since it started.
+    Unverified,
+    Drifted,
+}
+
+/// An object as it is in the cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Live {
+    pub uid: String,
+    /// Changes with every write, and makes the next one conditional.
+    pub version: String,
+    pub stamp: Option<Stamp>,
+    pub conformance: Conformance,
+    pub health: Health,
+    /// Why it is not healthy.
+    pub message: String,
+    pub replicas: Option<Replicas>,
+    /// Its deletion has begun.
+    pub terminating: bool,
+    /// It holds data or other objects, and outlives its template.
+    pub keep: bool,
+}

@@ -1,0 +1,225 @@
+//! Status is an observation. It names the revision that it describes, and has an age.
+
+mod judge;
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use judge::{Goal, Sighting, assignment_status, cluster_status};
+
+/// What has not been seen for this long is `Unknown`.
+pub const STALE_AFTER: Duration = Duration::from_secs(30);
+
+/// How far a cluster has come with an assignment. `Pending`: its region has not reported on it yet.
+/// `Synced`: applied, whatever the health. `Unknown`: not seen for 30 seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum SyncState {
+    Pending,
+    Applying,
+    Synced,
+    Failed,
+    Removing,
+    Unknown,
+}
+
+/// Whether what was applied works. Of several objects, the worst counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub enum Health {
+    Healthy,
+    Progressing,
+    Unknown,
+    Degraded,
+}
+
+/// What runs a cluster's workloads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum DriverKind {
+    Kubernetes,
+    Process,
+}
+
+/// Ready and wanted replicas.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Replicas {
+    pub ready: u32,
+    pub wanted: u32,
+}
+
+impl std::iter::Sum for Replicas {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |sum, next| Self {
+            ready: sum.ready.saturating_add(next.ready),
+            wanted: sum.wanted.saturating_add(next.wanted),
+        })
+    }
+}
+
+impl fmt::Display for Replicas {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.ready, self.wanted)
+    }
+}
+
+/// An object that is not applied or not healthy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ObjectProblem {
+    #[schema(example = "Deployment.apps shop/web")]
+    pub object: String,
+    pub message: String,
+}
+
+/// What an agent makes of one assignment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub sync: SyncState,
+    pub health: Health,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<Replicas>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<ObjectProblem>,
+}
+
+impl Outcome {
+    /// An outcome that concerns no object in particular, and says nothing of health.
+    pub fn plain(sync: SyncState, message: impl Into<String>) -> Self {
+        Self { sync, health: Health::Unknown, message: message.into(), replicas: None, problems: Vec::new() }
+    }
+}
+
+/// One template in one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AssignmentStatus {
+    pub cluster: String,
+    pub region: String,
+    /// The revision that the cluster is to run; absent while the template is being removed from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub desired_revision: Option<u64>,
+    /// The revision that the region last reported on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub revision: Option<u64>,
+    pub sync: SyncState,
+    /// Of the desired revision, never of an earlier one.
+    pub health: Health,
+    /// How long ago the cluster was last seen; absent if it has not been since the hub started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub age_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub replicas: Option<Replicas>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// At most ten, the worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<ObjectProblem>,
+}
+
+/// A template across the federation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct TemplateStatus {
+    /// The latest revision.
+    pub revision: u64,
+    /// The clusters that are to run it.
+    pub placed: usize,
+    /// Of those, the ones that have applied the latest revision.
+    pub synced: usize,
+    /// Of those, the ones where it is healthy.
+    pub healthy: usize,
+    /// Why it is placed nowhere.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    pub clusters: Vec<AssignmentStatus>,
+}
+
+/// `Ready`: its region sees it and can change it. `Failing`: the region reports trouble with it. `Unknown`:
+/// nothing has been heard for 30 seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum ClusterState {
+    Ready,
+    Failing,
+    Unknown,
+}
+
+/// A cluster, as its region last reported it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStatus {
+    pub state: ClusterState,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub driver: Option<DriverKind>,
+    /// How long ago it was last seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub age_seconds: Option<u64>,
+    /// The templates placed on it.
+    pub templates: usize,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// `Linked`: the region's leader is connected. `NoQuorum`: an agent with no leader is, and only reports.
+/// `Diverged`: the region has followed a history that this hub lacks, and is sent nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum LinkState {
+    Linked,
+    NoQuorum,
+    Diverged,
+    Unlinked,
+}
+
+/// A region, as the hub sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RegionStatus {
+    pub link: LinkState,
+    /// The agent at the other end of the link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub agent: Option<String>,
+    /// The members of its Raft group, when it last linked.
+    pub agents: Vec<String>,
+    pub clusters: Vec<String>,
+    /// Changed assignments that it has not acknowledged; absent if it has not linked since the hub started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub behind: Option<usize>,
+    /// How long ago it was last heard from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub age_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub linked_at: Option<Timestamp>,
+}
+
+/// `Leader` has a live quorum. An agent with `NoLeader` still serves and repairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum AgentRole {
+    Leader,
+    Follower,
+    NoLeader,
+}
+
+/// One agent's own view of its region.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentStatus {
+    pub region: String,
+    pub agent: String,
+    pub role: AgentRole,
+    pub agents: Vec<String>,
+    /// Whether this agent has a link to the hub. A follower has none.
+    pub linked: bool,
+    /// By template, as `namespace/name`.
+    pub templates: std::collections::BTreeMap<String, Vec<AssignmentStatus>>,
+}

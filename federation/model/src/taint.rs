@@ -1,0 +1,91 @@
+//! Taints keep templates off a cluster, and tolerations let them on, as they do for pods and nodes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::invalid::{At, Invalid, ensure};
+use crate::name::{check_label_key, check_label_value};
+
+/// What a taint does to a template that does not tolerate it. `NoSchedule`: it is not newly placed, but stays
+/// and is updated where it already is. `PreferNoSchedule`: it is placed, and the reason says so. `NoExecute`:
+/// it is not placed, and is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[schema(as = TaintEffect)]
+pub enum Effect {
+    PreferNoSchedule,
+    NoSchedule,
+    NoExecute,
+}
+
+/// A mark on a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Taint {
+    pub key: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    pub effect: Effect,
+}
+
+impl Taint {
+    pub fn validate(&self) -> Result<(), Invalid> {
+        check_label_key(&self.key).at("key")?;
+        check_label_value(&self.value).at("value")
+    }
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{:?}", self.key, self.value, self.effect)
+    }
+}
+
+/// `Equal` tolerates one value of the key, `Exists` any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum TolerationOperator {
+    #[default]
+    Equal,
+    Exists,
+}
+
+/// Permission to ignore some taints. With no effect it covers every effect; with no key, every key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Toleration {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub key: String,
+    #[serde(default)]
+    pub operator: TolerationOperator,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub effect: Option<Effect>,
+}
+
+impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.effect.is_none_or(|effect| effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && (self.operator == TolerationOperator::Exists || self.value == taint.value)
+    }
+
+    fn validate(&self) -> Result<(), Invalid> {
+        let exists = self.operator == TolerationOperator::Exists;
+        if self.key.is_empty() {
+            ensure(exists, "operator", "must be Exists when there is no key")?;
+        } else {
+            check_label_key(&self.key).at("key")?;
+        }
+        ensure(!exists || self.value.is_empty(), "value", "must be left out when the operator is Exists")?;
+        check_label_value(&self.value).at("value")
+    }
+}
+
+pub(crate) fn validate_tolerations(tolerations: &[Toleration]) -> Result<(), Invalid> {
+    let mut each = tolerations.iter().enumerate();
+    each.try_for_each(|(index, toleration)| toleration.validate().at(format_args!("tolerations[{index}]")))
+}
