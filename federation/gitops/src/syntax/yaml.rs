@@ -1,0 +1,179 @@
+//! A YAML stream, built from the parser's events so that lines are kept and aliases are weighed unexpanded.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hansa_model::limits::{MIB, NESTING, REQUEST_BYTES};
+use serde_json::Value;
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, options,
+};
+
+use super::{Fault, Node, Shape, check_repeat, scalar};
+
+/// What a value weighs in memory, besides its text.
+const VALUE_BYTES: usize = size_of::<Value>();
+
+pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
+    // Files that were joined with `cat` bring their byte order marks along.
+    let text = text.replace("\n\u{feff}", "\n");
+    let options = options! { emit_comments: false };
+    let mut reader = Reader {
+        parser: Parser::new_from_str_with_options(&text, options),
+        anchors: HashMap::new(),
+        weight: 0,
+        expanded: 0,
+    };
+    let mut documents = Vec::new();
+    while let Some(next) = reader.parser.next() {
+        if let (Event::DocumentStart { .. }, _) = next? {
+            let first = reader.event()?;
+            documents.push(reader.node(first, 0)?.0);
+        }
+    }
+    Ok(documents)
+}
+
+impl From<ScanError> for Fault {
+    fn from(error: ScanError) -> Self {
+        let line = error.marker().line();
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => Self::too_deep(line),
+            ErrorKind::UnexpectedCharacter { .. } => {
+                let column = error.marker().col() + 1;
+                Self::new(line, format!("is not valid YAML: unexpected character in column {column}"))
+            }
+            cause => Self::new(line, format!("is not valid YAML: {cause}")),
+        }
+    }
+}
+
+struct Anchored {
+    node: Node,
+    weight: usize,
+    height: usize,
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored>,
+    /// Of everything read so far, with its aliases expanded.
+    weight: usize,
+    /// The part of `weight` that came from aliases.
+    expanded: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn event(&mut self) -> Result<(Event<'a>, Span), Fault> {
+        Ok(self.parser.next().ok_or_else(|| Fault::new(1, "is not valid YAML: it ends too early"))??)
+    }
+
+    /// The node that starts with this event, and how many levels of maps and lists it has.
+    fn node(&mut self, (event, span): (Event<'a>, Span), depth: usize) -> Result<(Node, usize), Fault> {
+        let (line, anchor, before) = (span.start.line(), event.anchor_id(), self.weight);
+        self.weight += VALUE_BYTES;
+        let (shape, height) = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, depth),
+            Event::Scalar { value, style, tag, .. } => {
+                self.weight += value.len();
+                let value = match tag {
+                    Some(tag) => {
+                        let name = tag.suffix_in_namespace("tag:yaml.org,2002:");
+                        scalar::tagged(&name.unwrap_or_default(), &value)
+                    }
+                    None if matches!(style, ScalarStyle::Plain { .. }) => scalar::plain(&value),
+                    None => Ok(value.into()),
+                };
+                (Shape::Scalar(value.map_err(|reason| Fault::new(line, reason))?), 0)
+            }
+            _ if depth == NESTING => return Err(Fault::too_deep(line)),
+            Event::SequenceStart { .. } => self.list(depth + 1)?,
+            Event::MappingStart { .. } => self.map(depth + 1)?,
+            _ => return Err(Fault::new(line, "is not valid YAML: expected a value")),
+        };
+        let node = Node::new(line, shape);
+        if let Some(anchor) = anchor {
+            self.anchors
+                .insert(anchor, Anchored { node: node.clone(), weight: self.weight - before, height });
+        }
+        Ok((node, height))
+    }
+
+    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<(Node, usize), Fault> {
+        let anchored =
+            self.anchors.get(&anchor).ok_or_else(|| Fault::new(line, "an alias is inside its own anchor"))?;
+        self.weight += anchored.weight;
+        self.expanded += anchored.weight;
+        if self.expanded > REQUEST_BYTES {
+            let reason = format!("aliases expand to more than the limit of {} MiB", REQUEST_BYTES / MIB);
+            return Err(Fault::new(line, reason));
+        }
+        if depth + anchored.height > NESTING {
+            return Err(Fault::too_deep(line));
+        }
+        Ok((Node { line, ..anchored.node.clone() }, anchored.height))
+    }
+
+    fn list(&mut self, depth: usize) -> Result<(Shape, usize), Fault> {
+        let (mut items, mut tallest) = (Vec::new(), 0);
+        loop {
+            let next = self.event()?;
+            if matches!(next.0, Event::SequenceEnd { .. }) {
+                return Ok((Shape::List(items), tallest + 1));
+            }
+            let (item, height) = self.node(next, depth)?;
+            items.push(item);
+            tallest = tallest.max(height);
+        }
+    }
+
+    /// As in kubectl, a merge key overrides the fields above it, and the fields below override the merge.
+    fn map(&mut self, depth: usize) -> Result<(Shape, usize), Fault> {
+        let (mut fields, mut written, mut tallest) = (BTreeMap::new(), HashMap::new(), 0);
+        loop {
+            let (event, span) = self.event()?;
+            let line = span.start.line();
+            let merges = match event.scalar() {
+                _ if matches!(event, Event::MappingEnd { .. }) => {
+                    return Ok((Shape::Map(fields), tallest + 1));
+                }
+                Some((_, ScalarStyle::Plain { .. })) if span.end.line() > line => {
+                    return Err(Fault::new(line, "is not valid YAML: a key runs over several lines"));
+                }
+                scalar => matches!(scalar, Some(("<<", ScalarStyle::Plain { .. }))),
+            };
+            let key = key_text(&self.node((event, span), depth)?.0)?;
+            let next = self.event()?;
+            let (field, height) = self.node(next, depth)?;
+            let field = Node { line, ..field };
+            tallest = tallest.max(height);
+            if merges {
+                merge(&mut fields, &field)?;
+                continue;
+            }
+            if let Some(earlier) = written.insert(key.clone(), field.clone()) {
+                check_repeat(&earlier, &field)?;
+            }
+            fields.insert(key, field);
+        }
+    }
+}
+
+fn key_text(key: &Node) -> Result<String, Fault> {
+    match &*key.shape {
+        Shape::Scalar(Value::String(text)) => Ok(text.clone()),
+        Shape::Scalar(Value::Null) => Err(Fault::new(key.line, "a key is empty or null; put it in quotes")),
+        Shape::Scalar(other) => Ok(other.to_string()),
+        _ => Err(Fault::new(key.line, "a map or list stands for a key; render any {{ }} first, or quote it")),
+    }
+}
+
+/// Of several maps in one merge, the first wins.
+fn merge(fields: &mut BTreeMap<String, Node>, sources: &Node) -> Result<(), Fault> {
+    for source in sources.items().unwrap_or(std::slice::from_ref(sources)).iter().rev() {
+        let Shape::Map(merged) = &*source.shape else {
+            return Err(Fault::new(sources.line, "`<<` takes a map or a list of maps"));
+        };
+        fields.extend(merged.clone());
+    }
+    Ok(())
+}
