@@ -55,6 +55,11 @@ fn founders(answers: Vec<(String, io::Result<Status>)>) -> Result<BTreeMap<u64, 
                     "{peer} is in group {group}; this agent is empty, and waits to be added"
                 ));
             }
+            Ok(Status { founds: true, .. }) => {
+                return Err(format!(
+                    "{peer} also lists itself first; give every agent the peers in one order"
+                ));
+            }
             Ok(Status { node, .. }) => drop(nodes.insert(node, peer)),
             Err(error) => missing.push(format!("{peer} ({error})")),
         }

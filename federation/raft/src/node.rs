@@ -51,7 +51,8 @@ impl Node {
 
     pub fn status(&self) -> Status {
         let group = if self.is_empty() { None } else { self.identity.group() };
-        Status { name: self.identity.name(), node: self.identity.node(), group }
+        let name = self.identity.name();
+        Status { founds: self.listed.first() == Some(&name), name, node: self.identity.node(), group }
     }
 
     pub fn metrics(&self) -> Metrics {

@@ -90,6 +90,14 @@ pub(crate) async fn report(node: Arc<Node>, standing: watch::Sender<Standing>) {
             compared.clone_from(&next.members);
             warn_of_other_peers(&node.listed, &compared);
         }
+        // openraft's ticks are most of an idle agent's work, and only send heartbeats and start elections. No
+        // election is due until well after following has lapsed, and a lone leader has nobody to send to.
+        let at_rest = match next.role {
+            Role::Following(_) => true,
+            Role::Leading => next.members.len() == 1,
+            Role::NoLeader => false,
+        };
+        node.raft.runtime_config().tick(!at_rest);
         publish(&standing, next);
         tokio::select! {
             biased;

@@ -85,6 +85,8 @@ pub struct Status {
     pub node: u64,
     /// `None` while it is empty.
     pub group: Option<Arc<str>>,
+    /// Whether it lists itself first, and so would found a group.
+    pub founds: bool,
 }
 
 impl Reply {
@@ -92,7 +94,7 @@ impl Reply {
     pub fn into_error(self) -> io::Error {
         io::Error::other(match self {
             Self::Failed(cause) => cause,
-            Self::Refused(Status { name, node, group }) => {
+            Self::Refused(Status { name, node, group, .. }) => {
                 let group = group.map_or("with an empty disk".into(), |group| format!("of group {group}"));
                 format!("another agent answers there: {name}, node {node:016x} {group}")
             }
