@@ -1,0 +1,234 @@
+//! The task that keeps one replica running until it is retired, and then leaves nothing of it behind.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io, mem};
+
+use hansa_model::name::quoted;
+use hansa_model::process::report::Trouble;
+use hansa_model::process::steer::restart_delay;
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use crate::logs;
+use crate::machine::Machine;
+use crate::ports::Claim;
+use crate::process::{Process, sweep};
+use crate::replica::{Condition, Replica};
+
+/// So many exits in a row are more than bad luck.
+const CRASH_LOOP: u32 = 3;
+
+/// The shortest time between checks, for a replica that has just started or just failed one.
+const QUICK: Duration = Duration::from_millis(20);
+
+pub(crate) struct Keeper {
+    /// Dropped before the machine, so that whoever takes its lock next can claim the same ports.
+    claims: Vec<Claim>,
+    machine: Arc<Machine>,
+    replica: Arc<Replica>,
+    /// Runs that have ended since the last stable one, and how the latest did.
+    failures: u32,
+    ending: String,
+    /// The present process has been ready.
+    served: bool,
+}
+
+impl Keeper {
+    pub fn new(machine: Arc<Machine>, replica: Arc<Replica>) -> Self {
+        let claims = replica.note.lock().ports.iter().filter_map(|&port| Claim::of(port).ok()).collect();
+        let served = replica.state().proven;
+        Self { machine, replica, claims, failures: 0, ending: String::new(), served }
+    }
+
+    pub async fn keep(mut self, mut adopted: Option<Process>) {
+        let retire = self.replica.retire.clone();
+        let mut refusals = 0;
+        while adopted.is_some() || !retire.is_cancelled() {
+            let process = match adopted.take() {
+                Some(process) => Ok(process),
+                None => self.launch().await,
+            };
+            let failures = match process {
+                Ok(process) => {
+                    refusals = 0;
+                    self.run(process).await;
+                    self.failures
+                }
+                Err(error) => {
+                    refusals += 1;
+                    warn!(replica = self.replica.folder.id, %error, "a replica cannot start");
+                    let trouble = Trouble { message: error.to_string(), lasting: true };
+                    self.publish(Condition { ready: false, trouble: Some(trouble) });
+                    refusals
+                }
+            };
+            retire.run_until_cancelled(sleep(restart_delay(failures))).await;
+        }
+        let replica = self.replica.clone();
+        if let Err(error) = self.machine.blocking(move |_| replica.remove()).await {
+            warn!(folder = %self.replica.folder.path.display(), %error, "cannot remove a replica's folder");
+        }
+    }
+
+    async fn launch(&mut self) -> io::Result<Process> {
+        let mut claims = mem::take(&mut self.claims);
+        // A port that looks free may still be what the program fails on. Holding it back forces a new one.
+        let shunned = if self.failures > 1 && !self.served { mem::take(&mut claims) } else { Vec::new() };
+        let replica = self.replica.clone();
+        let (process, claims) =
+            self.machine.blocking(move |machine| launch(machine, &replica, claims)).await?;
+        drop(shunned);
+        (self.claims, self.served) = (claims, false);
+        info!(replica = self.replica.folder.id, pid = process.identity.pid, "started a replica");
+        Ok(process)
+    }
+
+    /// Returns once the process and its children are gone.
+    async fn run(&mut self, mut process: Process) {
+        let (machine, replica) = (self.machine.clone(), self.replica.clone());
+        let tuning = machine.tuning;
+        let life = async {
+            tokio::select! {
+                status = process.exited() => self.fail(match status {
+                    Some(status) => format!("ended with {status}"),
+                    None => "ended".into(),
+                }),
+                why = self.watch() => {
+                    self.fail(format!("was restarted because {why}"));
+                    stop(&mut process, &replica, tuning.grace).await;
+                }
+                () = replica.retire.cancelled() => {
+                    let drain = if self.served { tuning.drain } else { Duration::ZERO };
+                    if tokio::time::timeout(drain, process.exited()).await.is_err() {
+                        stop(&mut process, &replica, tuning.grace).await;
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            () = life => {}
+            never = tidy(&machine, &replica) => match never {},
+        }
+        let id = replica.folder.id.clone();
+        if let Err(error) = machine.blocking(move |_| sweep(&[id])).await {
+            warn!(replica = replica.folder.id, %error, "cannot look for a replica's children");
+        }
+    }
+
+    /// Checks the process for as long as it runs, and returns why if it has to be restarted.
+    async fn watch(&mut self) -> String {
+        let (tuning, probe) = (self.machine.tuning, self.replica.probe());
+        let mut ready = self.replica.condition.lock().ready;
+        // When the process started, or the check last changed its answer.
+        let mut since = Instant::now();
+        loop {
+            let age = if ready { Duration::MAX } else { since.elapsed() };
+            let result = probe.check(&self.machine.client, age).await;
+            if ready != result.is_ok() {
+                (ready, since) = (result.is_ok(), Instant::now());
+            }
+            let steady = since.elapsed();
+            let unready = match result {
+                Ok(()) => {
+                    self.served = true;
+                    self.replica.note.lock().proven = true;
+                    if steady >= tuning.stable {
+                        self.failures = 0;
+                    }
+                    None
+                }
+                Err(why) if self.served && steady >= tuning.unready => return why,
+                Err(why) => Some(self.trouble(&format!("is not ready: {why}"), steady >= tuning.slow_start)),
+            };
+            let looping = (self.failures >= CRASH_LOOP).then(|| self.crash());
+            self.publish(Condition { ready, trouble: looping.or(unready) });
+            sleep(if ready { tuning.beat } else { (steady / 8).clamp(QUICK, tuning.beat) }).await;
+        }
+    }
+
+    fn fail(&mut self, ending: String) {
+        warn!(replica = self.replica.folder.id, log = %self.replica.folder.log().display(), "a replica {ending}");
+        (self.failures, self.ending) = (self.failures.saturating_add(1), ending);
+        self.publish(Condition { ready: false, trouble: Some(self.crash()) });
+    }
+
+    fn crash(&self) -> Trouble {
+        match self.failures >= CRASH_LOOP {
+            true => self.trouble(&format!("keeps failing, and last {}", self.ending), true),
+            false => self.trouble(&self.ending, false),
+        }
+    }
+
+    fn trouble(&self, what: &str, lasting: bool) -> Trouble {
+        let log = self.replica.folder.log();
+        Trouble { message: format!("a replica {what}; its log is {}", log.display()), lasting }
+    }
+
+    fn publish(&self, condition: Condition) {
+        if mem::replace(&mut *self.replica.condition.lock(), condition.clone()) != condition {
+            self.machine.wake.notify_one();
+        }
+    }
+}
+
+/// Starts a process on those of its earlier ports that are still free, and on new ones for the rest.
+fn launch(machine: &Machine, replica: &Replica, mut claims: Vec<Claim>) -> io::Result<(Process, Vec<Claim>)> {
+    let failed = |what: String| move |cause| io::Error::other(format!("{what}: {cause}"));
+    let (folder, address) = (&replica.folder, machine.address);
+    let note = replica.note.lock().clone();
+    let mut claim = |position: usize| {
+        let kept = note.ports.get(position).and_then(|&port| {
+            let held = claims.iter().position(|claim| claim.port == port);
+            held.map_or_else(|| Claim::of(port), |index| Ok(claims.swap_remove(index)))
+                .ok()?
+                .check(address)
+                .ok()
+        });
+        kept.map_or_else(|| Claim::pick(address), Ok)
+    };
+    let claims: io::Result<Vec<_>> = (0..note.program.ports.len()).map(&mut claim).collect();
+    let claims = claims.map_err(failed(format!("no port can be had on {address}")))?;
+    let ports: Vec<_> = claims.iter().map(|claim| claim.port).collect();
+    let invocation = note.program.invocation(&address.to_string(), &ports).map_err(io::Error::other)?;
+    let log = fs::create_dir_all(folder.work()).and_then(|()| logs::open(&folder.log()));
+    let log = log.map_err(failed(format!("{} cannot be written", folder.path.display())))?;
+    // As written, since a variable that is filled in may be secret.
+    let program = quoted(note.program.command.first().map_or("", String::as_str));
+    let process =
+        Process::spawn(&invocation, &folder.id, &folder.work(), log).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other(format!(
+                "the program {program} is not found: give an absolute path, or a name on the agent's PATH"
+            )),
+            _ => failed(format!("the program {program} cannot be started"))(error),
+        })?;
+    {
+        let mut note = replica.note.lock();
+        (note.address, note.ports, note.process) = (address, ports, Some(process.identity.clone()));
+    }
+    // A full disk is no reason not to serve. Tidying tries again, and reports it.
+    replica.tidy(machine.tuning.log_bytes).ok();
+    machine.wake.notify_one();
+    Ok((process, claims))
+}
+
+/// Does not return while the process lives, so that no second one starts beside it.
+async fn stop(process: &mut Process, replica: &Replica, grace: Duration) {
+    while !process.stop(grace).await {
+        warn!(replica = replica.folder.id, pid = process.identity.pid, "a replica outlives SIGKILL");
+    }
+}
+
+async fn tidy(machine: &Arc<Machine>, replica: &Arc<Replica>) -> Infallible {
+    let mut failing = false;
+    loop {
+        sleep(machine.tuning.beat).await;
+        let shared = replica.clone();
+        let result = machine.blocking(move |machine| shared.tidy(machine.tuning.log_bytes)).await;
+        if let (Err(error), false) = (&result, failing) {
+            warn!(folder = %replica.folder.path.display(), %error, "cannot write a replica's note or log");
+        }
+        failing = result.is_err();
+    }
+}

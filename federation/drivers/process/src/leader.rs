@@ -1,0 +1,96 @@
+//! What only a leader does: it moves slots away from silent agents, and gives returning ones their share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use hansa_model::name::QualifiedName;
+use hansa_model::process::record::{Desired, Record, encode};
+use hansa_model::process::slots::{Roster, spread};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+use tracing::{debug, info};
+
+use crate::board::Board;
+
+pub(crate) struct Leader {
+    board: Arc<Board>,
+    /// Since when this agent has led without a break; no silence counts from earlier than that.
+    since: Mutex<Option<Instant>>,
+}
+
+impl Leader {
+    pub fn new(board: Arc<Board>) -> Self {
+        Self { board, since: Mutex::default() }
+    }
+
+    pub fn roster(&self, desired: &Desired) -> Roster {
+        let (agents, tuning) = (self.board.ledger.agents(), self.board.tuning);
+        let new = self.since.lock().is_none_or(|since| since.elapsed() < tuning.silence);
+        let stored = desired.services.values().flatten();
+        let named: BTreeSet<_> = stored.flat_map(|stored| stored.record.slots.owners()).collect();
+        let known = self.board.known.lock();
+        let within = |agent: &String, time| {
+            known.peers.get(agent).and_then(|peer| peer.heard).is_some_and(|heard| heard.elapsed() < time)
+        };
+        // An agent that has missed a few beats has probably died, and a new slot would wait for it in vain.
+        let mut live: BTreeSet<_> =
+            agents.all.into_iter().filter(|agent| within(agent, tuning.silence / 3)).collect();
+        live.insert(agents.own);
+        let quiet = named.into_iter().filter(|agent| !live.contains(*agent));
+        let awaited = quiet.filter(|agent| new || within(agent, tuning.silence)).cloned().collect();
+        Roster { live, awaited }
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let tuning = self.board.tuning;
+        let mut complete = BTreeMap::new();
+        loop {
+            let slept = Instant::now();
+            sleep(tuning.beat / 2).await;
+            let leading = self.board.ledger.agents().leading;
+            // If this agent was itself stalled, the silence is not its peers' doing.
+            let unbroken = self.since.lock().filter(|_| slept.elapsed() < tuning.silence / 2);
+            *self.since.lock() = leading.then(|| unbroken.unwrap_or_else(Instant::now));
+            complete = if leading { self.round(&complete).await } else { BTreeMap::new() };
+        }
+    }
+
+    /// Takes and returns the handovers that are complete, with their records' versions. Each is ended a
+    /// round later, when every agent has heard of the new replicas and will see no gap.
+    async fn round(&self, complete: &BTreeMap<QualifiedName, u64>) -> BTreeMap<QualifiedName, u64> {
+        let board = &self.board;
+        let _writing = board.writing.lock().await;
+        let desired = board.refresh();
+        let stored: Vec<_> = desired
+            .services
+            .iter()
+            .filter_map(|(name, stored)| Some((name, stored.as_ref().ok()?)))
+            .collect();
+        let wanted: Vec<_> =
+            stored.iter().map(|(_, stored)| (stored.record.spec.replicas, &stored.record.slots)).collect();
+        let placed = spread(&wanted, &self.roster(&desired));
+        let mut handed_over = BTreeMap::new();
+        for ((name, stored), mut slots) in stored.into_iter().zip(placed) {
+            let waiting = slots == stored.record.slots && !slots.held.is_empty();
+            if waiting && board.survey(&board.known.lock(), |survey| survey.handed_over(name)) {
+                handed_over.insert(name.clone(), stored.version);
+                if complete.get(name) == Some(&stored.version) {
+                    slots.held.clear();
+                }
+            }
+            if slots == stored.record.slots {
+                continue;
+            }
+            let record = Record { slots, ..stored.record.clone() };
+            let value = Some(encode(&record).into());
+            match board.ledger.write(&name.to_string(), Some(stored.version), value).await {
+                Ok(()) => info!(service = %name, shares = ?record.slots.shares, "moved a service's slots"),
+                Err(error) => {
+                    debug!(service = %name, %error, "cannot move a service's slots");
+                    break;
+                }
+            }
+        }
+        handed_over
+    }
+}

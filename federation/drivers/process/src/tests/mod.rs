@@ -1,0 +1,10 @@
+//! Real processes, under one driver and under three, over a ledger in memory.
+
+mod adoption;
+mod agents;
+mod bench;
+mod changes;
+mod child;
+mod ledger;
+mod parts;
+mod supervision;

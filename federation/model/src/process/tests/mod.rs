@@ -1,0 +1,5 @@
+//! The decisions about processes, each against its rule.
+
+mod program;
+mod replicas;
+mod slots;
