@@ -1,1 +1,112 @@
-fn main() {}
+//! The `hansa` command: the hub, the agent, a federation on one machine, and the client for all of them.
+
+mod client;
+mod commands;
+#[cfg(test)]
+mod examples;
+mod local;
+mod logging;
+mod output;
+mod serve;
+mod signals;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use client::Options;
+use commands::{apply, delete, demo, describe, get, hello, label, region, taint, up, wait};
+
+/// Runs one set of templates on many clusters, in regions that keep serving when cut off.
+#[derive(Parser)]
+#[command(version, after_help = "New here? `hansa demo` shows what it does, and `hansa up` lets you try it.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+    /// Given to the processes that `up` and `demo` start.
+    #[arg(long, hide = true)]
+    tethered: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole federation on this machine, until Ctrl-C
+    Up(up::Args),
+    /// Cut a region off, and see it serve, repair itself and catch up
+    Demo(demo::Args),
+    /// Create or update clusters and templates from files
+    Apply(apply::Args),
+    /// List clusters, regions, templates, revisions, endpoints or tokens
+    Get(get::Args),
+    /// Show a template, cluster or region in full
+    Describe(describe::Args),
+    /// Delete templates, or unregister clusters
+    Delete(delete::Args),
+    /// Change the labels of clusters or templates
+    Label(label::Args),
+    /// Change the taints of clusters
+    Taint(taint::Args),
+    /// Wait until a template is synced or healthy on its clusters
+    Wait(wait::Args),
+    /// Issue and revoke the tokens that regions link with
+    #[command(subcommand)]
+    Region(region::Command),
+    /// Run the hub
+    Hub(serve::hub::Args),
+    /// Run one agent of a region
+    Member(serve::member::Args),
+    /// Run a small HTTP service, for trying templates
+    Hello(hello::Args),
+}
+
+/// The client's options are global, but kept out of the help of the commands that are not clients.
+fn grammar() -> clap::Command {
+    let options = Options::augment_args(clap::Command::new("options"));
+    let hidden = || options.get_arguments().map(|option| option.clone().hide(true));
+    let servers = ["up", "demo", "hub", "member", "hello"].into_iter();
+    servers.fold(Cli::command(), |cli, name| cli.mut_subcommand(name, |server| server.args(hidden())))
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
+    let options = &cli.options;
+    if matches!(cli.command, Command::Hub(_) | Command::Member(_)) {
+        logging::start();
+    }
+    let tether = cli.tethered.then(local::Tether::hold);
+    output::conclude(match cli.command {
+        Command::Up(args) => up::run(args).await,
+        Command::Demo(args) => demo::run(args).await,
+        Command::Apply(args) => apply::run(options, args).await,
+        Command::Get(args) => get::run(options, args).await,
+        Command::Describe(args) => describe::run(options, args).await,
+        Command::Delete(args) => delete::run(options, args).await,
+        Command::Label(args) => label::run(options, args).await,
+        Command::Taint(args) => taint::run(options, args).await,
+        Command::Wait(args) => wait::run(options, args).await,
+        Command::Region(command) => region::run(options, command).await,
+        Command::Hub(args) => serve::hub::run(args).await,
+        Command::Member(args) => {
+            serve::member::run(args).await.and(tether.map_or(Ok(()), local::Tether::stop_orphaned_replicas))
+        }
+        Command::Hello(args) => hello::run(args).await,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clients_options_go_before_or_after_the_command() {
+        grammar().debug_assert();
+        for line in ["hansa -n shop get templates", "hansa get templates -n shop"] {
+            let cli = Cli::from_arg_matches(&grammar().get_matches_from(line.split(' '))).unwrap();
+            assert_eq!(cli.options.namespace(), "shop");
+        }
+    }
+}

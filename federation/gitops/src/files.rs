@@ -102,7 +102,7 @@ fn walk(folder: &Path) -> Result<Vec<Input>, Error> {
                 let (path, Some(cause)) = (error.path().unwrap_or(folder), error.io_error()) else {
                     continue;
                 };
-                // An editor's lock is a hidden link to nothing. Any other may be where objects were meant to be.
+                // An editor's lock is a hidden link to nothing. Any other stands for missing objects.
                 if error.depth() == 0 || !is_hidden(path) {
                     return Err(unreadable(path.display(), cause));
                 }

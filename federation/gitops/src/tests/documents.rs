@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use crate::documents;
 
 fn cluster(name: &str) -> Value {
-    json!({"apiVersion": "hansa.dev/v1", "kind": "Cluster", "metadata": {"name": name}, "spec": {"region": "eu"}})
+    json!({"apiVersion": "hansa.dev/v1", "kind": "Cluster", "metadata": {"name": name},
+           "spec": {"region": "eu"}})
 }
 
 fn refusal(text: &str) -> String {

@@ -50,7 +50,8 @@ fn lab_odd_spellings_are_read_as_kubectl_reads_them() {
 #[ignore = "needs the Kubernetes lab"]
 fn lab_awkward_values_are_printed_so_that_kubectl_reads_them_back() {
     let (mut runner, values) = (TestRunner::new(super::seeded()), super::json());
-    let object = |_| json!({"apiVersion": "v1", "kind": "Odd", "v": [values.new_tree(&mut runner).unwrap().current()]});
+    let mut next = || values.new_tree(&mut runner).unwrap().current();
+    let object = |_| json!({"apiVersion": "v1", "kind": "Odd", "v": [next()]});
     assert_printed_reads_back(&(0..2000).map(object).collect::<Vec<_>>());
 }
 

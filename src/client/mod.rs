@@ -1,0 +1,226 @@
+//! Requests to a hub or an agent. Each has a time-out, none follows a redirect, and each failure says what
+//! to do next.
+
+pub mod loan;
+mod settings;
+mod watch;
+
+use std::fs;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hansa_model::document::Document;
+use hansa_model::limits::{MIB, PAGE, REQUEST_BYTES};
+use hansa_model::reply::{Applied, List, Problem};
+use reqwest::header::{CONTENT_TYPE, ETAG, IF_MATCH};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, redirect};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::target::Target;
+pub use settings::{Config, Options, config_path, read_token, variable};
+use settings::{Settings, parse_server};
+pub use watch::Update;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// For a whole request, with room to send the largest over a slow line.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// For a request that sends next to nothing.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How often an edit starts again because someone else wrote first.
+const EDIT_ATTEMPTS: usize = 20;
+
+/// An answer that is not a success.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    message: String,
+}
+
+/// The status that a request was refused with, if it was answered at all.
+pub fn status(error: &anyhow::Error) -> Option<StatusCode> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+}
+
+/// Makes "not found" an answer instead of a failure.
+pub fn found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if status(&error) == Some(StatusCode::NOT_FOUND) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    server: String,
+    token: Option<String>,
+}
+
+impl Client {
+    pub fn new(options: &Options) -> Result<Self> {
+        Self::with(options.settings()?)
+    }
+
+    /// A client with no token, for a server on this machine.
+    pub fn local(server: &str) -> Result<Self> {
+        Self::with(Settings { server: parse_server(server)?, token: None, ca: None })
+    }
+
+    fn with(Settings { server, token, ca }: Settings) -> Result<Self> {
+        let plain = token.iter().flat_map(|token| token.chars()).all(|c| c.is_ascii_graphic());
+        ensure!(plain, "the token holds a blank or another character that no token has; copy it again");
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("hansa/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        let host = server.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+            http = http.no_proxy();
+        }
+        if server.scheme() == "http" {
+            // Otherwise the system's CAs are loaded, which takes time, and fails on a machine that has none.
+            http = http.tls_certs_only([]);
+        } else if let Some(ca) = ca {
+            let pem = fs::read(&ca).with_context(|| format!("cannot read the CA in {}", ca.display()))?;
+            let certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            ensure!(!certificates.is_empty(), "{} holds no PEM certificate", ca.display());
+            http = http.tls_certs_only(certificates);
+        }
+        let http = http.build().context("cannot set up TLS; give the hub's CA with --ca")?;
+        Ok(Self { http, server: server.as_str().trim_end_matches('/').into(), token })
+    }
+
+    /// The same server, under another token.
+    pub fn bearing(&self, token: String) -> Self {
+        Self { token: Some(token), ..self.clone() }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.json(self.query(Method::GET, path)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.json(self.query(Method::POST, path)).await
+    }
+
+    /// For an answer whose status is all that matters.
+    pub async fn call(&self, method: Method, path: &str) -> Result<()> {
+        self.send(self.query(method, path)).await.map(drop)
+    }
+
+    /// Every item of a list, page by page.
+    pub async fn list<T: DeserializeOwned>(&self, target: &Target, labels: Option<&str>) -> Result<Vec<T>> {
+        let limit = target.kind.owner().is_none().then(|| PAGE.to_string());
+        let (mut items, mut next) = (Vec::new(), None);
+        loop {
+            let query =
+                [("labelSelector", labels), ("limit", limit.as_deref()), ("continue", next.as_deref())];
+            let page: List<T> = self.json(self.query(Method::GET, &target.list_path()).query(&query)).await?;
+            items.extend(page.items);
+            next = page.next;
+            if next.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Writes all of the documents or none.
+    pub async fn apply(&self, documents: &[Document]) -> Result<Vec<Applied>> {
+        let body = documents.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?.join("\n");
+        ensure!(
+            body.len() <= REQUEST_BYTES,
+            "together the documents are larger than the limit of {} MiB; apply them in parts",
+            REQUEST_BYTES / MIB
+        );
+        let request = self.request(Method::POST, "/v1/apply").header(CONTENT_TYPE, "application/json");
+        Ok(self.json::<List<Applied>>(request.body(body).timeout(REQUEST_TIMEOUT)).await?.items)
+    }
+
+    /// Reads a document and applies the merge patch that `decide` makes from it, if it makes one, unless the
+    /// document has changed in between: then it starts again. Tells whether it wrote.
+    pub async fn edit(
+        &self,
+        target: &Target,
+        decide: impl Fn(Value) -> Result<Option<Value>>,
+    ) -> Result<bool> {
+        for _ in 0..EDIT_ATTEMPTS {
+            let response = self.send(self.query(Method::GET, &target.path())).await?;
+            let version = response.headers().get(ETAG).cloned().context("the hub's answer has no ETag")?;
+            let Some(patch) = decide(self.decode(response).await?).with_context(|| target.to_string())?
+            else {
+                return Ok(false);
+            };
+            let request = self.query(Method::PATCH, &target.path()).header(IF_MATCH, version);
+            let request =
+                request.header(CONTENT_TYPE, "application/merge-patch+json").body(patch.to_string());
+            match self.send(request).await {
+                Err(error) if status(&error) == Some(StatusCode::PRECONDITION_FAILED) => {}
+                written => return written.map(|_| true),
+            }
+        }
+        Err(anyhow!("{target} keeps being changed by someone else; try again"))
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}{path}", self.server));
+        self.token.iter().fold(request, RequestBuilder::bearer_auth)
+    }
+
+    fn query(&self, method: Method, path: &str) -> RequestBuilder {
+        self.request(method, path).timeout(QUERY_TIMEOUT)
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.decode(self.send(request).await?).await
+    }
+
+    async fn decode<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
+        serde_json::from_slice(&body).map_err(|error| {
+            anyhow!("{} does not answer as a hub does ({error}); check --server", self.server)
+        })
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let message = match (response.json::<Problem>().await, status) {
+            (_, StatusCode::UNAUTHORIZED) => {
+                let what = if self.token.is_some() { "does not accept the token" } else { "needs a token" };
+                format!("{} {what}; give the hub's admin.token with --token-file or HANSA_TOKEN", self.server)
+            }
+            (Ok(problem), _) => problem.detail,
+            // Whatever this is, its "not found" says nothing about a document.
+            (Err(_), _) => {
+                return Err(anyhow!("{} answered {status}, not as a hub does; check --server", self.server));
+            }
+        };
+        Err(Refusal { status, message }.into())
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> anyhow::Error {
+        let sent = !error.is_connect();
+        let cause = anyhow::Error::from(error).root_cause().to_string();
+        let next = if cause.contains("certificate") {
+            "give the hub's CA with --ca or HANSA_CA, and use a name that its certificate has"
+        } else if sent {
+            "check whether it speaks http or https; a change that was sent may have been made"
+        } else {
+            "check that it is running, and that --server, HANSA_SERVER or the config file has its URL"
+        };
+        anyhow!("no answer from {}: {cause}; {next}", self.server)
+    }
+}

@@ -1,0 +1,173 @@
+//! `hansa describe`: one thing in full, with why it is as it is.
+
+use anyhow::Result;
+use hansa_model::document::{Cluster, Template};
+use hansa_model::reply::{ClusterPlacement, List, Region};
+use hansa_model::status::{AssignmentStatus, LinkState};
+use hansa_model::taint::{Toleration, TolerationOperator};
+
+use crate::client::{Client, Options};
+use crate::output::rows::{self, labels, list, span, text, word};
+use crate::output::{Table, one_line, say};
+use crate::target::{Kind, Target};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// KIND NAME… or KIND/NAME…, where KIND is template, cluster or region
+    #[arg(required = true, value_name = "WHAT")]
+    words: Vec<String>,
+}
+
+pub async fn run(options: &Options, args: Args) -> Result<()> {
+    let kinds = [Kind::Template, Kind::Cluster, Kind::Region];
+    let targets = Target::parse_named(&args.words, options.namespace(), "describe", &kinds)?;
+    let client = Client::new(options)?;
+    super::each(&targets, async |target| {
+        if targets.first() != Some(target) {
+            say("")?;
+        }
+        match target.kind {
+            Kind::Template => template(&client, target).await,
+            Kind::Cluster => cluster(&client, target).await,
+            _ => region(&client, target).await,
+        }
+    })
+    .await
+}
+
+async fn template(client: &Client, target: &Target) -> Result<()> {
+    let Template { metadata, spec, status, .. } = client.get(&target.path()).await?;
+    let placement: List<ClusterPlacement> = client.get(&format!("{}/placement", target.path())).await?;
+    let status = status.as_ref();
+    let exposed = (spec.expose.iter()).map(|expose| {
+        format!("{}{}", expose.service, text(expose.port.as_ref().map(|port| format!(":{port}"))))
+    });
+    let counts =
+        status.map(|s| format!("placed on {}, synced on {}, healthy on {}", s.placed, s.synced, s.healthy));
+    fields([
+        ("Name", metadata.name),
+        ("Namespace", metadata.namespace),
+        ("Labels", labels(&metadata.labels)),
+        ("Created", text(metadata.creation_timestamp.map(|time| format!("{time:.0}")))),
+        ("Revision", text(status.map(|status| status.revision))),
+        ("Runs", rows::contents(&spec)),
+        ("Exposes", list(exposed)),
+        ("Selector", rows::selector(&spec)),
+        ("Tolerations", list(spec.placement.tolerations.iter().map(toleration))),
+        ("Clusters", text(counts)),
+        ("Message", text(status.map(|status| &status.message))),
+    ])?;
+    let clusters = status.iter().flat_map(|status| &status.clusters);
+    assignments("CLUSTER", clusters.map(|status| (status.cluster.clone(), status)).collect())?;
+    let verdicts = placement.items.into_iter().map(|verdict| {
+        [verdict.cluster, verdict.region, if verdict.placed { "yes" } else { "no" }.into(), verdict.reason]
+    });
+    section("Placement", ["CLUSTER", "REGION", "PLACED", "REASON"], verdicts)
+}
+
+async fn cluster(client: &Client, target: &Target) -> Result<()> {
+    let Cluster { metadata, spec, status, .. } = client.get(&target.path()).await?;
+    let templates: Vec<Template> = client.list(&Target::all(Kind::Template, ""), None).await?;
+    let status = status.as_ref();
+    fields([
+        ("Name", metadata.name.clone()),
+        ("Region", spec.region),
+        ("Labels", labels(&metadata.labels)),
+        ("Taints", list(&spec.taints)),
+        ("Created", text(metadata.creation_timestamp.map(|time| format!("{time:.0}")))),
+        ("State", word(status.map(|status| status.state))),
+        ("Driver", word(status.and_then(|status| status.driver))),
+        ("Seen", seen(status.and_then(|status| status.age_seconds))),
+        ("Message", text(status.map(|status| &status.message))),
+    ])?;
+    let here = templates.iter().flat_map(|template| {
+        let clusters = template.status.iter().flat_map(|status| &status.clusters);
+        clusters
+            .filter(|status| status.cluster == metadata.name)
+            .map(|status| (template.id().to_string(), status))
+    });
+    assignments("TEMPLATE", here.collect())
+}
+
+async fn region(client: &Client, target: &Target) -> Result<()> {
+    let Region { metadata, status, .. } = client.get(&target.path()).await?;
+    let clusters: Vec<Cluster> = client.list(&Target::all(Kind::Cluster, ""), None).await?;
+    let meaning = match status.link {
+        LinkState::Linked => "",
+        LinkState::NoQuorum => " (its agents have no leader, so changes wait)",
+        LinkState::Diverged => " (it has followed a history that this hub lacks, and is sent nothing)",
+        LinkState::Unlinked => " (no agent is connected; whatever the region has, it keeps running)",
+    };
+    fields([
+        ("Name", metadata.name.clone()),
+        ("Link", format!("{:?}{meaning}", status.link)),
+        ("Through", text(status.agent)),
+        ("Linked at", text(status.linked_at.map(|time| format!("{time:.0}")))),
+        ("Seen", seen(status.age_seconds)),
+        ("Behind by", text(status.behind.map(|behind| crate::output::count(behind, "assignment")))),
+        ("Agents", list(&status.agents)),
+    ])?;
+    let own = clusters.into_iter().filter(|cluster| cluster.spec.region == metadata.name).map(|cluster| {
+        let status = cluster.status.as_ref();
+        [
+            cluster.metadata.name,
+            word(status.map(|status| status.state)),
+            text(status.map(|status| status.templates)),
+            text(status.map(|status| &status.message)),
+        ]
+    });
+    section("Clusters", ["CLUSTER", "STATE", "TEMPLATES", "MESSAGE"], own)
+}
+
+/// The status of templates in clusters, each under the name in the first column.
+fn assignments(heading: &str, named: Vec<(String, &AssignmentStatus)>) -> Result<()> {
+    let states = named.iter().map(|(name, status)| {
+        [
+            name.clone(),
+            rows::progress(status),
+            word(Some(status.sync)),
+            word(Some(status.health)),
+            text(status.replicas),
+            text(status.age_seconds.map(span)),
+            status.message.clone(),
+        ]
+    });
+    section("Status", [heading, "REVISION", "SYNC", "HEALTH", "REPLICAS", "SEEN", "MESSAGE"], states)?;
+    let problems = named.iter().flat_map(|(name, status)| {
+        status.problems.iter().map(|problem| [name.clone(), problem.object.clone(), problem.message.clone()])
+    });
+    section("Problems", [heading, "OBJECT", "MESSAGE"], problems)
+}
+
+/// Leaves out the empty ones.
+fn fields<const N: usize>(fields: [(&str, String); N]) -> Result<()> {
+    let mut present = fields.iter().filter(|(_, value)| !value.is_empty());
+    present.try_for_each(|(name, value)| say(format_args!("{:13}{}", format!("{name}:"), one_line(value))))
+}
+
+/// Prints nothing if there is no row.
+fn section<const N: usize>(
+    title: &str,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Result<()> {
+    let mut rows = rows.peekable();
+    if rows.peek().is_none() {
+        return Ok(());
+    }
+    let mut table = Table::new(&header);
+    rows.for_each(|row| table.add(row));
+    say(format_args!("\n{title}:"))?;
+    table.print()
+}
+
+fn seen(age: Option<u64>) -> String {
+    age.map_or("not since the hub started".into(), |age| format!("{} ago", span(age)))
+}
+
+/// As `apply --toleration` takes it.
+fn toleration(Toleration { key, operator, value, effect }: &Toleration) -> String {
+    let value = text((*operator == TolerationOperator::Equal).then(|| format!("={value}")));
+    let effect = text(effect.map(|effect| format!(":{effect:?}")));
+    format!("{}{value}{effect}", if key.is_empty() { "*" } else { key })
+}

@@ -1,0 +1,193 @@
+//! What the watches have shown so far, and whether that is what is waited for.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use hansa_model::document::{Cluster, Template};
+use hansa_model::status::{AssignmentStatus, Goal, SyncState, TemplateStatus};
+
+use super::Condition;
+use crate::client::Update;
+use crate::output::{count, one_line, rows};
+
+/// How things stand. All of its text is safe to print.
+pub struct Standing {
+    pub reached: bool,
+    pub summary: String,
+    /// Whether each cluster is there, and a line on it.
+    pub clusters: Vec<(bool, String)>,
+}
+
+impl Standing {
+    pub fn stalled(why: &str) -> Self {
+        Self { reached: false, summary: one_line(why), clusters: Vec::new() }
+    }
+}
+
+/// `None` before a watch's first word, and why it was lost while it is.
+type Seen<T> = Option<Result<T, String>>;
+
+pub struct View<'a> {
+    condition: &'a Condition,
+    status: Seen<TemplateStatus>,
+    /// The clusters that the condition's selector matches.
+    selected: Seen<BTreeSet<String>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(condition: &'a Condition) -> Self {
+        Self { condition, status: None, selected: None }
+    }
+
+    pub fn see_template(&mut self, update: Update<Template>) -> Result<()> {
+        let target = &self.condition.template;
+        let template = match update {
+            Update::Snapshot(mut templates) => templates.pop(),
+            Update::Changed(template) => Some(template),
+            Update::Deleted(_) => bail!("{target} was deleted"),
+            Update::Lost(error) => {
+                self.status = Some(Err(error.to_string()));
+                return Ok(());
+            }
+        };
+        let template =
+            template.with_context(|| format!("{target} does not exist; see `hansa get templates -A`"))?;
+        self.status = Some(template.status.ok_or_else(|| format!("the hub gives no status for {target}")));
+        Ok(())
+    }
+
+    pub fn see_clusters(&mut self, update: Update<Cluster>) {
+        match (update, &mut self.selected) {
+            (Update::Snapshot(all), seen) => {
+                *seen = Some(Ok(all.into_iter().map(|c| c.metadata.name).collect()))
+            }
+            (Update::Lost(error), seen) => *seen = Some(Err(error.to_string())),
+            (Update::Changed(cluster), Some(Ok(names))) => _ = names.insert(cluster.metadata.name),
+            (Update::Deleted(metadata), Some(Ok(names))) => _ = names.remove(&metadata.name),
+            (Update::Changed(_) | Update::Deleted(_), _) => {}
+        }
+    }
+
+    /// `None` until both watches have spoken, and an error once the condition can no longer be met.
+    pub fn standing(&self) -> Result<Option<Standing>> {
+        match (&self.status, &self.selected) {
+            (Some(Err(why)), _) | (_, Some(Err(why))) => Ok(Some(Standing::stalled(why))),
+            (Some(Ok(status)), Some(Ok(selected))) => judge(self.condition, status, selected).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn judge(condition: &Condition, status: &TemplateStatus, selected: &BTreeSet<String>) -> Result<Standing> {
+    let Condition { template, goal, clusters: selector, .. } = condition;
+    let (latest, revision) = (status.revision, condition.revision.unwrap_or(status.revision));
+    ensure!(latest <= revision, "revision {revision} of {template} has been replaced by revision {latest}");
+    if latest < revision {
+        return Ok(Standing::stalled(&format!(
+            "{template} has no revision {revision}; its latest is {latest}"
+        )));
+    }
+    if status.placed == 0 {
+        return Ok(Standing::stalled(&format!("{template} is placed nowhere: {}", status.message)));
+    }
+    let clusters: Vec<(bool, String)> = (status.clusters.iter())
+        .filter(|status| status.desired_revision.is_some())
+        .filter(|status| selector.is_none() || selected.contains(&status.cluster))
+        .map(|status| (status.reached(*goal, revision), line(status)))
+        .collect();
+    if let (Some(selector), []) = (selector, &clusters[..]) {
+        return Ok(Standing::stalled(&format!("{template} is placed on no cluster that matches {selector}")));
+    }
+    let there = clusters.iter().filter(|(reached, _)| *reached).count();
+    let state = if *goal == Goal::Healthy { "healthy" } else { "synced" };
+    let all = count(clusters.len(), "cluster");
+    let summary = format!("{template} is {state} at revision {revision} on {there} of {all}");
+    Ok(Standing { reached: there == clusters.len(), summary, clusters })
+}
+
+fn line(status: &AssignmentStatus) -> String {
+    let health = rows::text((status.sync == SyncState::Synced).then(|| format!(", {:?}", status.health)));
+    let ready = rows::text(status.replicas.map(|replicas| format!(", {replicas} ready")));
+    let state =
+        format!("{}: revision {}, {:?}{health}{ready}", status.cluster, rows::progress(status), status.sync);
+    let problem = status.problems.first().filter(|problem| !status.message.contains(&problem.message));
+    let problem = problem.map(|problem| format!("{}: {}", problem.object, problem.message));
+    let parts = [state, status.message.clone(), problem.unwrap_or_default()];
+    one_line(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::target::{Kind, Target};
+
+    fn condition(revision: Option<u64>, clusters: Option<&str>) -> Condition {
+        let template = Target::named(Kind::Template, "shop", "web");
+        Condition { template, goal: Goal::Healthy, revision, clusters: clusters.map(String::from) }
+    }
+
+    fn healthy(name: &str) -> Value {
+        json!({"cluster": name, "region": "r", "desiredRevision": 2, "revision": 2, "sync": "Synced",
+               "health": "Healthy"})
+    }
+
+    fn behind(name: &str) -> Value {
+        json!({"cluster": name, "region": "r", "desiredRevision": 2, "revision": 1, "sync": "Pending",
+               "health": "Unknown", "message": "not\nyet"})
+    }
+
+    fn seeing<'a>(condition: &'a Condition, clusters: Value, selected: &[&str]) -> View<'a> {
+        let mut status = TemplateStatus::new(2, serde_json::from_value(clusters).unwrap());
+        status.message = "matches no cluster".into();
+        let selected = Some(Ok(selected.iter().map(|name| name.to_string()).collect()));
+        View { condition, status: Some(Ok(status)), selected }
+    }
+
+    fn standing(condition: &Condition, clusters: Value, selected: &[&str]) -> Standing {
+        seeing(condition, clusters, selected).standing().unwrap().unwrap()
+    }
+
+    #[test]
+    fn every_placed_cluster_must_be_there_and_one_being_left_does_not_count() {
+        let leaving = json!({"cluster": "c", "region": "r", "sync": "Removing", "health": "Unknown"});
+        assert!(standing(&condition(None, None), json!([healthy("a"), leaving]), &[]).reached);
+        let partly = standing(&condition(None, None), json!([healthy("a"), behind("b")]), &[]);
+        assert!(!partly.reached);
+        assert_eq!(
+            super::super::picture(&partly),
+            "template shop/web is healthy at revision 2 on 1 of 2 clusters\n  \
+             b: revision 1->2, Pending; not yet"
+        );
+    }
+
+    #[test]
+    fn having_no_cluster_to_wait_for_is_not_success() {
+        let nowhere = standing(&condition(None, None), json!([]), &[]);
+        assert!(!nowhere.reached && nowhere.summary.ends_with("placed nowhere: matches no cluster"));
+        let (narrow, clusters) = (condition(None, Some("x")), json!([healthy("a"), behind("b")]));
+        assert!(standing(&narrow, clusters.clone(), &["a"]).reached);
+        let unmatched = standing(&narrow, clusters, &["z"]);
+        assert!(!unmatched.reached && unmatched.summary.ends_with("no cluster that matches x"));
+    }
+
+    #[test]
+    fn a_revision_is_awaited_until_it_is_replaced() {
+        assert!(standing(&condition(Some(2), None), json!([healthy("a")]), &[]).reached);
+        assert!(!standing(&condition(Some(3), None), json!([healthy("a")]), &[]).reached);
+        assert!(seeing(&condition(Some(1), None), json!([healthy("a")]), &[]).standing().is_err());
+    }
+
+    #[test]
+    fn what_was_seen_before_a_watch_was_lost_proves_nothing() {
+        let condition = condition(None, Some("x"));
+        let mut view = seeing(&condition, json!([healthy("a")]), &["a"]);
+        view.see_clusters(Update::Lost(anyhow!("gone")));
+        assert!(!view.standing().unwrap().unwrap().reached);
+        let mut view = seeing(&condition, json!([healthy("a")]), &["a"]);
+        view.see_template(Update::Lost(anyhow!("gone"))).unwrap();
+        assert!(!view.standing().unwrap().unwrap().reached);
+    }
+}

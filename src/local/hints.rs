@@ -1,0 +1,46 @@
+//! Commands for a person to paste into another terminal.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Federation;
+use crate::client::variable;
+use crate::output::say;
+
+impl Federation {
+    /// Prints `commands`, after whatever a shell needs for `hansa` to be this program and to find this hub.
+    pub fn suggest(&self, config_is_lent: bool, commands: &[&str]) -> Result<()> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = env::split_paths(&path).find_map(|folder| folder.join("hansa").canonicalize().ok());
+        if on_path != self.program.canonicalize().ok() {
+            let folder = self.program.parent().unwrap_or(&self.program);
+            say(format_args!("  export PATH={}:\"$PATH\"", shell_word(folder)))?;
+        }
+        if !config_is_lent || variable("HANSA_CONFIG").is_some() {
+            say(format_args!("  export HANSA_CONFIG={}", shell_word(&self.config_file())))?;
+        }
+        if variable("HANSA_SERVER").or_else(|| variable("HANSA_TOKEN")).is_some() {
+            say("  unset HANSA_SERVER HANSA_TOKEN")?;
+        }
+        commands.iter().try_for_each(|command| say(format_args!("  {command}")))
+    }
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_one_word_in_a_shell() {
+        assert_eq!(shell_word(Path::new("/a/b-1.yaml")), "/a/b-1.yaml");
+        assert_eq!(shell_word(Path::new("/it's $HOME")), r"'/it'\''s $HOME'");
+    }
+}

@@ -1,0 +1,218 @@
+//! How each kind is shown in a table.
+
+use std::fmt::{Debug, Display};
+
+use anyhow::{Context, Result};
+use hansa_model::document::{Cluster, Template, TemplateSpec};
+use hansa_model::endpoint::Endpoint;
+use hansa_model::name::Labels;
+use hansa_model::reply::{Region, Revision, Token};
+use hansa_model::status::{AssignmentStatus, Replicas};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::count;
+use crate::target::Kind;
+
+/// One item, as cells under their headings.
+pub struct Row {
+    /// What `-o name` prints.
+    pub name: String,
+    pub cells: Vec<(&'static str, String)>,
+    /// What `-o wide` adds.
+    pub wide: Vec<(&'static str, String)>,
+}
+
+pub fn of(kind: Kind, item: &Value) -> Result<Row> {
+    let row = match kind {
+        Kind::Cluster => Cluster::deserialize(item).map(cluster),
+        Kind::Region => Region::deserialize(item).map(region),
+        Kind::Template => Template::deserialize(item).map(template),
+        Kind::Revision => Revision::deserialize(item).map(revision),
+        Kind::Endpoint => Endpoint::deserialize(item).map(endpoint),
+        Kind::Token => Token::deserialize(item).map(token),
+    };
+    row.with_context(|| format!("cannot read the hub's {kind}; use -o yaml, or the hub's version of hansa"))
+}
+
+fn cluster(Cluster { metadata, spec, status, .. }: Cluster) -> Row {
+    let status = status.as_ref();
+    Row {
+        name: format!("cluster/{}", metadata.name),
+        cells: vec![
+            ("NAME", metadata.name),
+            ("REGION", spec.region),
+            ("STATE", word(status.map(|status| status.state))),
+            ("TEMPLATES", text(status.map(|status| status.templates))),
+            ("LABELS", labels(&metadata.labels)),
+            ("TAINTS", list(&spec.taints)),
+        ],
+        wide: vec![
+            ("DRIVER", word(status.and_then(|status| status.driver))),
+            ("SEEN", text(status.and_then(|status| status.age_seconds).map(span))),
+            ("AGE", age(metadata.creation_timestamp)),
+            ("MESSAGE", text(status.map(|status| &status.message))),
+        ],
+    }
+}
+
+fn region(Region { metadata, status, .. }: Region) -> Row {
+    Row {
+        name: format!("region/{}", metadata.name),
+        cells: vec![
+            ("NAME", metadata.name),
+            ("LINK", word(Some(status.link))),
+            ("AGENTS", status.agents.len().to_string()),
+            ("BEHIND", text(status.behind)),
+            ("SEEN", text(status.age_seconds.map(span))),
+            ("CLUSTERS", list(&status.clusters)),
+        ],
+        wide: vec![("THROUGH", text(status.agent)), ("LINKED", age(status.linked_at))],
+    }
+}
+
+fn template(Template { metadata, spec, status, .. }: Template) -> Row {
+    let status = status.as_ref();
+    let clusters = status.iter().flat_map(|status| &status.clusters);
+    let counts: Vec<Replicas> = clusters.clone().filter_map(|cluster| cluster.replicas).collect();
+    let placed = clusters.filter(|cluster| cluster.desired_revision.is_some());
+    Row {
+        name: format!("template/{}", metadata.name),
+        cells: vec![
+            ("NAME", metadata.name),
+            ("REVISION", text(status.map(|status| status.revision))),
+            ("SYNCED", text(status.map(|status| format!("{}/{}", status.synced, status.placed)))),
+            ("HEALTHY", text(status.map(|status| format!("{}/{}", status.healthy, status.placed)))),
+            ("REPLICAS", text((!counts.is_empty()).then(|| counts.into_iter().sum::<Replicas>()))),
+            ("AGE", age(metadata.creation_timestamp)),
+        ],
+        wide: vec![
+            ("SELECTOR", selector(&spec)),
+            ("CLUSTERS", list(placed.map(|cluster| &cluster.cluster))),
+            ("MESSAGE", text(status.map(|status| &status.message))),
+        ],
+    }
+}
+
+fn revision(Revision { revision, created_at, spec }: Revision) -> Row {
+    Row {
+        name: revision.to_string(),
+        cells: vec![
+            ("REVISION", revision.to_string()),
+            ("AGE", age(Some(created_at))),
+            ("SELECTOR", selector(&spec)),
+            ("RUNS", contents(&spec)),
+        ],
+        wide: vec![("CREATED", format!("{created_at:.0}"))],
+    }
+}
+
+fn endpoint(endpoint: Endpoint) -> Row {
+    let address = address(&endpoint);
+    Row {
+        name: address.clone(),
+        cells: vec![
+            ("ADDRESS", address),
+            ("PORT-NAME", endpoint.port_name),
+            ("REGION", endpoint.region),
+            ("CLUSTER", endpoint.cluster),
+            ("READY", endpoint.ready.to_string()),
+            ("REVISION", endpoint.revision.to_string()),
+            ("SEEN", span(endpoint.age_seconds)),
+        ],
+        wide: Vec::new(),
+    }
+}
+
+fn token(Token { id, region, created_at, .. }: Token) -> Row {
+    Row {
+        name: id.clone(),
+        cells: vec![("ID", id), ("REGION", region), ("AGE", age(Some(created_at)))],
+        wide: vec![("CREATED", format!("{created_at:.0}"))],
+    }
+}
+
+pub fn address(Endpoint { address, port, .. }: &Endpoint) -> String {
+    if address.contains(':') { format!("[{address}]:{port}") } else { format!("{address}:{port}") }
+}
+
+/// The revision that a cluster last reported, and the one that it is to run if that is another.
+pub fn progress(status: &AssignmentStatus) -> String {
+    let name = |revision: Option<u64>| revision.map_or("none".into(), |number| number.to_string());
+    if status.revision == status.desired_revision {
+        return name(status.revision);
+    }
+    format!("{}->{}", name(status.revision), name(status.desired_revision))
+}
+
+pub fn selector(spec: &TemplateSpec) -> String {
+    let written = text(spec.placement.selector.compile().ok());
+    if written.is_empty() { "{}".into() } else { written }
+}
+
+/// What a template runs, in a few words.
+pub fn contents(spec: &TemplateSpec) -> String {
+    let service = spec.service.as_ref().map(|service| {
+        let program = service.image.clone().unwrap_or_else(|| service.command.join(" "));
+        format!("{} x {program}", service.replicas)
+    });
+    let manifests = (!spec.manifests.is_empty()).then(|| count(spec.manifests.len(), "manifest"));
+    service.into_iter().chain(manifests).collect::<Vec<_>>().join(", ")
+}
+
+pub fn labels(labels: &Labels) -> String {
+    list(labels.iter().map(|(key, value)| format!("{key}={value}")))
+}
+
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+pub fn text(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A state, by the name that the API gives it.
+pub fn word(state: Option<impl Debug>) -> String {
+    state.map(|state| format!("{state:?}")).unwrap_or_default()
+}
+
+fn age(since: Option<Timestamp>) -> String {
+    text(since.map(|since| span(Timestamp::now().duration_since(since).as_secs().try_into().unwrap_or(0))))
+}
+
+/// A length of time in the largest unit that it has two of.
+pub fn span(seconds: u64) -> String {
+    let unit = [(86_400, 'd'), (3_600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size);
+    let (size, letter) = unit.unwrap_or((1, 's'));
+    format!("{}{letter}", seconds / size)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_span_keeps_at_least_two_of_its_unit() {
+        assert_eq!([0, 119, 120, 7_199, 7_200, 172_800].map(span), ["0s", "119s", "2m", "119m", "2h", "2d"]);
+    }
+
+    #[test]
+    fn a_template_sums_its_replicas_and_leaves_out_clusters_that_it_is_leaving() {
+        let cluster = |name, desired: Option<u64>| {
+            json!({"cluster": name, "region": "eu", "desiredRevision": desired, "sync": "Synced",
+                   "health": "Healthy", "replicas": {"ready": 1, "wanted": 2}})
+        };
+        let clusters = [cluster("a", Some(3)), cluster("b", Some(3)), cluster("c", None)];
+        let item = json!({
+            "metadata": {"name": "web"}, "spec": {"placement": {"selector": {}}},
+            "status": {"revision": 3, "placed": 2, "synced": 2, "healthy": 1, "clusters": clusters},
+        });
+        let row = of(Kind::Template, &item).unwrap();
+        let cells: Vec<String> = row.cells.into_iter().chain(row.wide).map(|(_, cell)| cell).collect();
+        assert_eq!(cells, ["web", "3", "2/2", "1/2", "3/6", "", "{}", "a,b", ""]);
+    }
+}
