@@ -1,1 +1,14 @@
-//! The HTTP routes of Hansa's hub and agents.
+//! The HTTP routes of the hub and the agents.
+//!
+//! Each router is built together with its OpenAPI document, so neither can have a route that the other lacks.
+//! Every error is a problem document, and a route is closed unless it is listed as open.
+
+pub mod agent;
+mod common;
+mod extract;
+pub mod hub;
+mod problem;
+pub mod schema;
+mod serve;
+
+pub use serve::serve;

@@ -1,1 +1,98 @@
-//! The Hansa hub: documents, planning and region links.
+//! The hub: it keeps the documents, plans them into assignments, feeds those to the regions, and serves what
+//! the regions report.
+//!
+//! Everything durable is also in memory, so reads never wait for the disk. Writes take turns. Each is on disk
+//! before it is visible or acknowledged, and none waits for a region. Status is in memory only: a region sends
+//! it again on each new link.
+
+mod documents;
+mod draft;
+mod error;
+mod feed;
+mod journal;
+mod link;
+mod presence;
+mod record;
+mod state;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod view;
+mod watch;
+mod writer;
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use hansa_host::Host;
+use hansa_host::tls::Fingerprint;
+use hansa_storage::Store;
+use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
+
+pub use documents::{Precondition, Submission};
+pub use error::Error;
+pub use journal::Kind;
+pub use tokens::{Caller, RegionCaller};
+pub use view::{Filter, Item, Page};
+pub use watch::Notice;
+
+use crate::state::State;
+
+/// A handle to a running hub.
+#[derive(Clone)]
+pub struct Hub(Arc<Shared>);
+
+struct Shared {
+    host: Host,
+    store: Arc<dyn Store>,
+    ca: Fingerprint,
+    state: RwLock<State>,
+    /// Held from the moment that a write reads the state until its last transaction is applied.
+    turn: tokio::sync::Mutex<()>,
+    stopping: CancellationToken,
+}
+
+impl Hub {
+    /// Loads the hub from its store, opens a new era and finishes any planning that a crash cut short. `ca`
+    /// goes into the tokens that it issues.
+    pub async fn open(host: Host, store: Arc<dyn Store>, ca: Fingerprint) -> Result<Self, Error> {
+        let state = RwLock::new(record::load(store.as_ref()).await?);
+        let shared =
+            Shared { host, store, ca, state, turn: Default::default(), stopping: Default::default() };
+        let hub = Self(Arc::new(shared));
+        hub.open_era().await?;
+        tokio::spawn(tend(Arc::downgrade(&hub.0)));
+        Ok(hub)
+    }
+
+    /// Ends links and watches, and refuses further writes.
+    pub fn stop(&self) {
+        self.0.stopping.cancel();
+    }
+
+    /// Resolves after [`stop`](Self::stop), or when the hub finds that its store is no longer its own.
+    pub async fn stopped(&self) {
+        self.0.stopping.cancelled().await;
+    }
+
+    pub fn ready(&self) -> bool {
+        !self.0.stopping.is_cancelled() && self.0.state.read().planned
+    }
+}
+
+/// The two things that only time can set off: status going stale, and a failed plan being tried again.
+async fn tend(shared: Weak<Shared>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let Some(hub) = shared.upgrade().map(Hub).filter(|hub| !hub.0.stopping.is_cancelled()) else {
+            return;
+        };
+        hub.0.state.write().sweep();
+        if !hub.ready()
+            && let Err(error) = hub.write(|_| Ok(())).await
+        {
+            tracing::error!(%error, "cannot finish planning; trying again");
+        }
+    }
+}

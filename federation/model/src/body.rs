@@ -34,7 +34,7 @@ impl Blob {
 #[serde(rename_all = "camelCase")]
 pub enum Part {
     Manifest(Value),
-    Service(ServiceSpec),
+    Service(Box<ServiceSpec>),
     Exposures(Vec<Exposure>),
 }
 
@@ -82,7 +82,7 @@ impl Workload {
         for part in parts {
             match part {
                 Part::Manifest(manifest) => workload.manifests.push(manifest),
-                Part::Service(service) => workload.service = Some(service),
+                Part::Service(service) => workload.service = Some(*service),
                 Part::Exposures(exposures) => workload.exposures = exposures,
             }
         }

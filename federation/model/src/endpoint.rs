@@ -45,6 +45,15 @@ pub struct Endpoint {
     pub age_seconds: u64,
 }
 
+impl Endpoint {
+    /// Sorted, and each port once, though several templates may expose the same service.
+    pub fn distinct(mut endpoints: Vec<Self>) -> Vec<Self> {
+        endpoints.sort();
+        endpoints.dedup_by(|a, b| (&a.cluster, &a.address, a.port) == (&b.cluster, &b.address, b.port));
+        endpoints
+    }
+}
+
 impl Replica {
     /// `synced` is the last revision that was wholly applied. It can be later than the one in the stamp,
     /// since a revision that leaves an object as it is does not write it.

@@ -72,7 +72,8 @@ pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, Invalid> {
     })
 }
 
-fn fits(value: &Value, depth: usize) -> bool {
+/// Whether `value` has at most `depth` maps and lists inside one another.
+pub fn fits(value: &Value, depth: usize) -> bool {
     match value {
         Value::Array(items) => depth > 0 && items.iter().all(|item| fits(item, depth - 1)),
         Value::Object(fields) => depth > 0 && fields.values().all(|field| fits(field, depth - 1)),

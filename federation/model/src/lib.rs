@@ -17,6 +17,7 @@ pub mod kubernetes;
 pub mod limits;
 pub mod link;
 pub mod name;
+pub mod patch;
 pub mod plan;
 pub mod process;
 pub mod reconcile;

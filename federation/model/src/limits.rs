@@ -31,3 +31,6 @@ pub const REVISIONS: usize = 20;
 
 /// The ports of one `service`.
 pub const PORTS: usize = 32;
+
+/// The operations of one JSON Patch.
+pub const PATCH_OPERATIONS: usize = 1_000;

@@ -22,7 +22,7 @@ use crate::status::{DriverKind, Outcome};
 /// The version of these messages.
 pub const PROTOCOL: u32 = 1;
 
-/// The longest that a region stays quiet. The hub answers each report that has only ages.
+/// The longest that a region stays quiet. The hub answers if it has itself been quiet for half as long.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
 
 /// Either side gives up a link that has been quiet this long.

@@ -26,6 +26,11 @@ impl ObjectKey {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
     }
 
+    /// The same but for the group.
+    pub fn alike(&self, other: &Self) -> bool {
+        (&self.kind, &self.namespace, &self.name) == (&other.kind, &other.namespace, &other.name)
+    }
+
     pub fn of_namespace(name: &str) -> Self {
         Self::new("", "Namespace", "", name)
     }

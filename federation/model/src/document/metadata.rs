@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::invalid::{At, Invalid, ensure};
 use crate::limits::ANNOTATION_BYTES;
-use crate::name::{check_label_key, check_labels, check_name};
+use crate::name::{QualifiedName, check_label_key, check_labels, check_name};
 
 /// A document's name and labels. The hub sets `uid`, `resourceVersion` and `creationTimestamp`, and ignores
 /// them in what it is sent.
@@ -37,6 +37,11 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    /// A cluster's has the empty namespace.
+    pub fn id(&self) -> QualifiedName {
+        QualifiedName::new(&self.namespace, &self.name)
+    }
+
     pub(super) fn validate(&self) -> Result<(), Invalid> {
         check_name(&self.name).at("name")?;
         check_labels(&self.labels).at("labels")?;

@@ -126,7 +126,7 @@ impl Template {
     }
 
     pub fn id(&self) -> QualifiedName {
-        QualifiedName::new(&self.metadata.namespace, &self.metadata.name)
+        self.metadata.id()
     }
 }
 

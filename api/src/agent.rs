@@ -1,0 +1,69 @@
+//! An agent's API. It answers from the agent's own state, with or without hub and quorum.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::{Json, Router};
+use hansa_member::Agent;
+use hansa_model::endpoint::Endpoint;
+use hansa_model::name::QualifiedName;
+use hansa_model::reply::List;
+use hansa_model::status::AgentStatus;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::common;
+use crate::extract::{Nothing, Path, Query, authenticate};
+use crate::problem::{Refusal, Reply};
+use crate::schema::EndpointList;
+
+fn routes() -> OpenApiRouter<Agent> {
+    OpenApiRouter::new()
+        .routes(routes!(common::healthz))
+        .routes(routes!(readyz))
+        .routes(routes!(list_endpoints))
+        .routes(routes!(get_status))
+}
+
+pub fn openapi() -> OpenApi {
+    let about = "What one agent knows of its region. It depends on neither the hub nor a quorum.";
+    common::complete(routes().into_openapi(), "Hansa agent", about)
+}
+
+pub fn router(agent: Agent) -> Router {
+    common::with_docs(Router::from(routes()).fallback(common::no_route).with_state(agent), openapi())
+}
+
+/// Whether the agent serves
+///
+/// It does once it has read its own disk, whatever the state of the hub and its peers.
+#[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = 200, description = "It does.", body = String)))]
+async fn readyz() -> &'static str {
+    "ok\n"
+}
+
+/// List a service's replicas in this region
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/services/{name}/endpoints", tag = "endpoints", security(()),
+    params(("namespace" = String, Path), ("name" = String, Path)),
+    responses((status = 200, description = "Each exposed port of each replica, ready or not.", body = EndpointList),
+              (status = 404, description = "No template in this region exposes the service.")))]
+async fn list_endpoints(
+    State(agent): State<Agent>,
+    Path((namespace, name)): Path<(String, String)>,
+    _: Query<Nothing>,
+) -> Reply<Json<List<Endpoint>>> {
+    let service = QualifiedName::new(namespace, name);
+    let unknown = || {
+        Refusal::new(StatusCode::NOT_FOUND, format!("no template in this region exposes service {service}"))
+    };
+    Ok(Json(agent.endpoints(&service).ok_or_else(unknown)?.into()))
+}
+
+/// Show this agent's role and what it has observed
+///
+/// The bearer token is the region's token.
+#[utoipa::path(get, path = "/v1/status", tag = "status", responses((status = 200, description = "The agent's own view.", body = AgentStatus)))]
+async fn get_status(State(agent): State<Agent>, headers: HeaderMap) -> Reply<Json<AgentStatus>> {
+    authenticate(&headers, |token| agent.admits(token).then_some(()))?;
+    Ok(Json(agent.status()))
+}

@@ -1,0 +1,84 @@
+//! `/v1/clusters`.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use hansa_hub::{Hub, Kind, Precondition};
+use hansa_model::document::Cluster;
+
+use super::lists::{ListQuery, list};
+use super::writes::{IfMatch, IfMatchHeader, Target};
+use crate::extract::{Body, Nothing, Path, Query};
+use crate::problem::Reply;
+use crate::schema::ClusterList;
+
+/// List or watch clusters
+#[utoipa::path(get, path = "/v1/clusters", tag = "clusters", params(ListQuery),
+    responses((status = 200, description = "The clusters, by name.", content((ClusterList = "application/json"), (String = "text/event-stream")))))]
+pub async fn list_clusters(
+    State(hub): State<Hub>,
+    Query(query): Query<ListQuery>,
+    headers: HeaderMap,
+) -> Reply {
+    list(hub, Kind::Cluster, None, query, headers).await
+}
+
+/// Register a cluster
+#[utoipa::path(post, path = "/v1/clusters", tag = "clusters", request_body = Cluster,
+    responses((status = 201, description = "It is registered.", body = Cluster),
+              (status = 409, description = "The name is taken."), (status = 422, description = "It is not valid.")))]
+pub async fn create_cluster(State(hub): State<Hub>, _: Query<Nothing>, body: Body) -> Reply {
+    Target::cluster(String::new()).put(hub, Precondition::Absent, body).await
+}
+
+/// Read a cluster
+#[utoipa::path(get, path = "/v1/clusters/{name}", tag = "clusters", params(("name" = String, Path)),
+    responses((status = 200, description = "The cluster.", body = Cluster, headers(("ETag" = String))),
+              (status = 404, description = "There is no such cluster.")))]
+pub async fn get_cluster(State(hub): State<Hub>, Path(name): Path<String>, _: Query<Nothing>) -> Reply {
+    Target::cluster(name).get(hub).await
+}
+
+/// Register or replace a cluster
+#[utoipa::path(put, path = "/v1/clusters/{name}", tag = "clusters", params(("name" = String, Path), IfMatchHeader), request_body = Cluster,
+    responses((status = 200, description = "It is replaced.", body = Cluster), (status = 201, description = "It is registered.", body = Cluster),
+              (status = 412, description = "It has changed since it was read."), (status = 422, description = "It is not valid.")))]
+pub async fn put_cluster(
+    State(hub): State<Hub>,
+    Path(name): Path<String>,
+    IfMatch(precondition): IfMatch,
+    body: Body,
+) -> Reply {
+    Target::cluster(name).put(hub, precondition, body).await
+}
+
+/// Patch a cluster
+///
+/// A change of labels or taints is planned before the answer is sent.
+#[utoipa::path(patch, path = "/v1/clusters/{name}", tag = "clusters", params(("name" = String, Path), IfMatchHeader),
+    request_body(content((Object = "application/merge-patch+json"), (Vec<Object> = "application/json-patch+json"))),
+    responses((status = 200, description = "The patched cluster.", body = Cluster), (status = 404, description = "There is no such cluster."),
+              (status = 412, description = "It has changed since it was read."), (status = 422, description = "The result is not valid.")))]
+pub async fn patch_cluster(
+    State(hub): State<Hub>,
+    Path(name): Path<String>,
+    IfMatch(precondition): IfMatch,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    Target::cluster(name).patch(hub, precondition, headers, body).await
+}
+
+/// Unregister a cluster
+///
+/// It takes effect at once, reachable or not. What runs there is left as it is.
+#[utoipa::path(delete, path = "/v1/clusters/{name}", tag = "clusters", params(("name" = String, Path), IfMatchHeader),
+    responses((status = 204, description = "It is unregistered."), (status = 404, description = "There is no such cluster."),
+              (status = 412, description = "It has changed since it was read.")))]
+pub async fn delete_cluster(
+    State(hub): State<Hub>,
+    Path(name): Path<String>,
+    IfMatch(precondition): IfMatch,
+) -> Reply<StatusCode> {
+    hub.delete_cluster(name, precondition).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,132 @@
+//! Lists: selecting, paging and watching.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures::StreamExt;
+use hansa_hub::{Filter, Hub, Kind, Page};
+use hansa_model::limits::PAGE;
+use hansa_model::name::{QualifiedName, quoted};
+use hansa_model::reply::List;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::extract::blocking;
+use crate::problem::{Refusal, Reply};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListQuery {
+    /// A selector as kubectl takes it, such as `env=prod,!gpu`.
+    label_selector: Option<String>,
+    /// Only `metadata.name=NAME`.
+    field_selector: Option<String>,
+    /// The most items to return. Without it, all are.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `continue` of the page before.
+    #[serde(rename = "continue")]
+    after: Option<String>,
+    /// Answers with server-sent events, whose data is `{"type", "object"}`: `ADDED` for each item, a
+    /// `BOOKMARK`, then `ADDED`, `MODIFIED` and `DELETED` as documents or their status change.
+    watch: Option<bool>,
+    /// Resumes a watch from a list's `resourceVersion` or an event's id, as the `Last-Event-ID` header does.
+    /// The answer is 410 if that is too long ago.
+    resource_version: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// The most items to return. Without it, all are.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `continue` of the page before.
+    #[serde(rename = "continue")]
+    after: Option<String>,
+}
+
+fn check_limit(limit: Option<usize>) -> Reply<Option<usize>> {
+    match limit {
+        Some(limit) if !(1..=PAGE).contains(&limit) => {
+            Err(Refusal::bad_request(format!("limit: must be from 1 to {PAGE}")))
+        }
+        limit => Ok(limit),
+    }
+}
+
+fn bad_continue() -> Refusal {
+    Refusal::bad_request("continue: is not one that this list gave")
+}
+
+/// Lists or watches the things of one kind.
+pub async fn list(
+    hub: Hub,
+    kind: Kind,
+    namespace: Option<String>,
+    query: ListQuery,
+    headers: HeaderMap,
+) -> Reply {
+    let labels = query
+        .label_selector
+        .unwrap_or_default()
+        .parse()
+        .map_err(|reason| Refusal::bad_request(format!("labelSelector: {reason}")))?;
+    let name = query.field_selector.filter(|selector| !selector.is_empty()).map(|selector| {
+        match selector.strip_prefix("metadata.name=") {
+            Some(name) => Ok(name.trim_start_matches('=').to_owned()),
+            None => Err(Refusal::bad_request(format!(
+                "fieldSelector: {} is not metadata.name=NAME",
+                quoted(&selector)
+            ))),
+        }
+    });
+    let filter = Filter { kind, namespace, name: name.transpose()?, labels };
+    let limit = check_limit(query.limit)?;
+
+    if query.watch == Some(true) {
+        let last_event = headers.get("last-event-id").and_then(|id| id.to_str().ok());
+        let events = hub
+            .watch(filter, last_event.or(query.resource_version.as_deref()))?
+            .map(|notice| notice.bookmark.iter().fold(Event::default(), Event::id).json_data(notice.event));
+        return Ok(Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)).into_response());
+    }
+    // The token is the last name given out, with a character that needs no escaping in place of the slash.
+    let after = query
+        .after
+        .filter(|after| !after.is_empty())
+        .map(|after| after.replacen('.', "/", 1).parse::<QualifiedName>());
+    let page = Page { after: after.transpose().map_err(|_| bad_continue())?, limit };
+    blocking(move || {
+        let mut list = hub.list(&filter, page);
+        list.next = list.next.map(|last| last.replacen('/', ".", 1));
+        Ok(Json(list).into_response())
+    })
+    .await
+}
+
+impl PageQuery {
+    /// One page of items that are in the order of their keys.
+    pub fn cut<K: Ord + ToString + std::str::FromStr, T>(
+        self,
+        items: impl IntoIterator<Item = (K, T)>,
+    ) -> Reply<List<T>> {
+        let after: Option<K> = self
+            .after
+            .filter(|after| !after.is_empty())
+            .map(|after| after.parse())
+            .transpose()
+            .map_err(|_| bad_continue())?;
+        let mut rest = items.into_iter().filter(|(key, _)| Some(key) > after.as_ref());
+        let (keys, items): (Vec<K>, Vec<T>) =
+            rest.by_ref().take(check_limit(self.limit)?.unwrap_or(usize::MAX)).unzip();
+        Ok(List { next: rest.next().and(keys.last()).map(ToString::to_string), ..items.into() })
+    }
+}

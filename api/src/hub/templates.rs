@@ -1,0 +1,174 @@
+//! `/v1/namespaces/{namespace}`: templates, their revisions and placement, and their services' endpoints.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use hansa_hub::{Error, Hub, Kind, Precondition};
+use hansa_model::document::Template;
+use hansa_model::endpoint::Endpoint;
+use hansa_model::name::QualifiedName;
+use hansa_model::reply::{ClusterPlacement, List, Revision};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::lists::{ListQuery, PageQuery, list};
+use super::writes::{IfMatch, IfMatchHeader, Target};
+use crate::extract::{Body, Nothing, Path, Query, blocking};
+use crate::problem::Reply;
+use crate::schema::{EndpointList, PlacementList, RevisionList, TemplateList};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Named {
+    namespace: String,
+    name: String,
+}
+
+impl Named {
+    fn id(self) -> QualifiedName {
+        QualifiedName::new(self.namespace, self.name)
+    }
+
+    fn target(self) -> Target {
+        Target::template(self.namespace, self.name)
+    }
+}
+
+/// List or watch the templates of every namespace
+#[utoipa::path(get, path = "/v1/templates", tag = "templates", params(ListQuery),
+    responses((status = 200, description = "The templates, by namespace and name.", content((TemplateList = "application/json"), (String = "text/event-stream")))))]
+pub async fn list_all_templates(
+    State(hub): State<Hub>,
+    Query(query): Query<ListQuery>,
+    headers: HeaderMap,
+) -> Reply {
+    list(hub, Kind::Template, None, query, headers).await
+}
+
+/// List or watch the templates of one namespace
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates", tag = "templates", params(("namespace" = String, Path), ListQuery),
+    responses((status = 200, description = "The templates, by name.", content((TemplateList = "application/json"), (String = "text/event-stream")))))]
+pub async fn list_templates(
+    State(hub): State<Hub>,
+    Path(namespace): Path<String>,
+    Query(query): Query<ListQuery>,
+    headers: HeaderMap,
+) -> Reply {
+    list(hub, Kind::Template, Some(namespace), query, headers).await
+}
+
+/// Create a template
+#[utoipa::path(post, path = "/v1/namespaces/{namespace}/templates", tag = "templates", params(("namespace" = String, Path)), request_body = Template,
+    responses((status = 201, description = "It is created and planned.", body = Template),
+              (status = 409, description = "The name is taken."), (status = 422, description = "It is not valid.")))]
+pub async fn create_template(
+    State(hub): State<Hub>,
+    Path(namespace): Path<String>,
+    _: Query<Nothing>,
+    body: Body,
+) -> Reply {
+    Target::template(namespace, String::new()).put(hub, Precondition::Absent, body).await
+}
+
+/// Read a template, with its status in each cluster
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}", tag = "templates", params(Named),
+    responses((status = 200, description = "The template.", body = Template, headers(("ETag" = String))),
+              (status = 404, description = "There is no such template.")))]
+pub async fn get_template(State(hub): State<Hub>, Path(named): Path<Named>, _: Query<Nothing>) -> Reply {
+    named.target().get(hub).await
+}
+
+/// Create or replace a template
+#[utoipa::path(put, path = "/v1/namespaces/{namespace}/templates/{name}", tag = "templates", params(Named, IfMatchHeader), request_body = Template,
+    responses((status = 200, description = "It is replaced.", body = Template), (status = 201, description = "It is created.", body = Template),
+              (status = 412, description = "It has changed since it was read."), (status = 422, description = "It is not valid.")))]
+pub async fn put_template(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    IfMatch(precondition): IfMatch,
+    body: Body,
+) -> Reply {
+    named.target().put(hub, precondition, body).await
+}
+
+/// Patch a template
+#[utoipa::path(patch, path = "/v1/namespaces/{namespace}/templates/{name}", tag = "templates", params(Named, IfMatchHeader),
+    request_body(content((Object = "application/merge-patch+json"), (Vec<Object> = "application/json-patch+json"))),
+    responses((status = 200, description = "The patched template.", body = Template), (status = 404, description = "There is no such template."),
+              (status = 412, description = "It has changed since it was read."), (status = 422, description = "The result is not valid.")))]
+pub async fn patch_template(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    IfMatch(precondition): IfMatch,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    named.target().patch(hub, precondition, headers, body).await
+}
+
+/// Delete a template
+///
+/// Each region removes its objects when it next hears from the hub.
+#[utoipa::path(delete, path = "/v1/namespaces/{namespace}/templates/{name}", tag = "templates", params(Named, IfMatchHeader),
+    responses((status = 204, description = "It is deleted."), (status = 404, description = "There is no such template."),
+              (status = 412, description = "It has changed since it was read.")))]
+pub async fn delete_template(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    IfMatch(precondition): IfMatch,
+) -> Reply<StatusCode> {
+    hub.delete_template(named.id(), precondition).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List a template's revisions
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}/revisions", tag = "templates", params(Named, PageQuery),
+    responses((status = 200, description = "The last 20, oldest first.", body = RevisionList), (status = 404, description = "There is no such template.")))]
+pub async fn list_revisions(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    Query(page): Query<PageQuery>,
+) -> Reply {
+    let revisions = page.cut(hub.revisions(&named.id())?)?;
+    blocking(move || Ok(Json(revisions).into_response())).await
+}
+
+/// Read one revision of a template
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}/revisions/{revision}", tag = "templates", params(Named, ("revision" = u64, Path)),
+    responses((status = 200, description = "The revision.", body = Revision), (status = 404, description = "There is no such revision, or it is no longer kept.")))]
+pub async fn get_revision(
+    State(hub): State<Hub>,
+    Path((namespace, name, wanted)): Path<(String, String, u64)>,
+    _: Query<Nothing>,
+) -> Reply {
+    let id = QualifiedName::new(namespace, name);
+    let found = hub.revisions(&id)?.into_iter().find(|(revision, _)| *revision == wanted);
+    let (_, revision) =
+        found.ok_or_else(|| Error::NotFound(format!("revision {wanted} of template {id}")))?;
+    blocking(move || Ok(Json(revision).into_response())).await
+}
+
+/// Show which clusters get a template, and why
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}/placement", tag = "templates", params(Named, PageQuery),
+    responses((status = 200, description = "Every cluster's verdict.", body = PlacementList), (status = 404, description = "There is no such template.")))]
+pub async fn get_placement(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Json<List<ClusterPlacement>>> {
+    page.cut(hub.placement(&named.id())?.into_iter().map(|verdict| (verdict.cluster.clone(), verdict)))
+        .map(Json)
+}
+
+/// List a service's replicas in every region
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/services/{name}/endpoints", tag = "endpoints", params(Named),
+    responses((status = 200, description = "Each exposed port of each replica, ready or not, as last reported.", body = EndpointList),
+              (status = 404, description = "No template exposes the service.")))]
+pub async fn list_endpoints(
+    State(hub): State<Hub>,
+    Path(named): Path<Named>,
+    _: Query<Nothing>,
+) -> Reply<Json<List<Endpoint>>> {
+    Ok(Json(hub.endpoints(&named.id())?.into()))
+}

@@ -1,0 +1,85 @@
+//! Errors, as RFC 9457 problem documents.
+
+use axum::Json;
+use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use hansa_hub::Error;
+use hansa_model::invalid::Invalid;
+use hansa_model::reply::Problem;
+
+/// A refused or failed request.
+#[derive(Debug)]
+pub struct Refusal {
+    status: StatusCode,
+    detail: String,
+    path: Option<String>,
+}
+
+pub type Reply<T = Response> = Result<T, Refusal>;
+
+impl Refusal {
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { status, detail: detail.to_string(), path: None }
+    }
+
+    pub fn bad_request(detail: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    fn at(self, path: String) -> Self {
+        Self { path: Some(path).filter(|path| !path.is_empty()), ..self }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let problem = Problem {
+            kind: "about:blank".into(),
+            title: self.status.canonical_reason().unwrap_or_default().into(),
+            status: self.status.as_u16(),
+            detail: self.detail,
+            path: self.path,
+        };
+        let mut response =
+            (self.status, [(CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<Invalid> for Refusal {
+    fn from(invalid: Invalid) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, &invalid).at(invalid.path)
+    }
+}
+
+impl From<hansa_gitops::Error> for Refusal {
+    fn from(error: hansa_gitops::Error) -> Self {
+        let status =
+            if error.path.is_empty() { StatusCode::BAD_REQUEST } else { StatusCode::UNPROCESSABLE_ENTITY };
+        Self::new(status, &error).at(error.path)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Exists(_) => StatusCode::CONFLICT,
+            Error::Stale(_) => StatusCode::PRECONDITION_FAILED,
+            Error::Expired => StatusCode::GONE,
+            Error::Invalid { invalid, .. } => {
+                return Self::new(StatusCode::UNPROCESSABLE_ENTITY, &error).at(invalid.path.clone());
+            }
+            Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Storage(_) | Error::Damaged { .. } => {
+                tracing::error!(%error, "a write failed");
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+        };
+        Self::new(status, error)
+    }
+}

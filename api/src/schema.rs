@@ -1,0 +1,35 @@
+//! Names in the OpenAPI documents for the lists that [`hansa_model::reply::List`] serializes. A generic type
+//! would have its items' schema copied into each, and generated clients would get two of every class.
+
+use hansa_model::document::{Cluster, Template};
+use hansa_model::endpoint::Endpoint;
+use hansa_model::reply::{Applied, ClusterPlacement, Region, Revision, Token};
+use utoipa::ToSchema;
+
+macro_rules! lists {
+    ($($list:ident of $item:ident,)*) => {$(
+        /// One page of a list.
+        #[derive(ToSchema)]
+        #[schema(rename_all = "camelCase")]
+        pub struct $list {
+            pub items: Vec<$item>,
+            /// Present if there is more: pass it as `continue`.
+            #[schema(rename = "continue", nullable = false)]
+            pub next: Option<String>,
+            /// On lists that can be watched: pass it as `resourceVersion` to watch from this moment.
+            #[schema(nullable = false)]
+            pub resource_version: Option<String>,
+        }
+    )*};
+}
+
+lists! {
+    AppliedList of Applied,
+    ClusterList of Cluster,
+    EndpointList of Endpoint,
+    PlacementList of ClusterPlacement,
+    RegionList of Region,
+    RevisionList of Revision,
+    TemplateList of Template,
+    TokenList of Token,
+}

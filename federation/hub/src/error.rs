@@ -1,0 +1,24 @@
+//! Why the hub refused or failed a request.
+
+use hansa_model::invalid::Invalid;
+
+/// Nothing was changed, unless it is [`Storage`](Self::Storage), after which either may be so.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} does not exist")]
+    NotFound(String),
+    #[error("{0} exists already")]
+    Exists(String),
+    #[error("{0} has changed since it was read; read it again and repeat the change")]
+    Stale(String),
+    #[error("{subject}: {invalid}")]
+    Invalid { subject: String, invalid: Invalid },
+    #[error("the watch cannot resume from there; list again, or watch from the start")]
+    Expired,
+    #[error("the hub is stopping")]
+    Stopping,
+    #[error("the hub's database failed: {0}")]
+    Storage(#[from] hansa_storage::Error),
+    #[error("the hub's database is damaged at {place}: {cause}")]
+    Damaged { place: String, cause: String },
+}

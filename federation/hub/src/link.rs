@@ -1,0 +1,291 @@
+//! The hub's end of a region's link. It sends a region its own rows and their blobs, and nothing else.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{Sink, SinkExt, Stream, StreamExt};
+use hansa_model::assignment::AssignmentKey;
+use hansa_model::digest::Digest;
+use hansa_model::link::{self, Down, HEARTBEAT, Hello, PROTOCOL, Report, SILENCE, Up};
+use hansa_model::status::LinkState;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::journal::Kind;
+use crate::presence::Link;
+use crate::record::Change;
+use crate::state::{RegionEntry, State};
+use crate::{Hub, RegionCaller, feed};
+
+/// Why a link ends.
+enum End {
+    /// The connection is of no more use.
+    Lost(String),
+    /// The region is told why.
+    Refused(String),
+    Redundant,
+}
+
+impl Hub {
+    /// Serves one link until it ends. Each item of `incoming` and `outgoing` is one message.
+    pub async fn serve_link(
+        &self,
+        caller: RegionCaller,
+        incoming: impl Stream<Item = Bytes>,
+        outgoing: impl Sink<Bytes, Error: Display>,
+    ) {
+        let wire = Wire {
+            incoming: pin!(incoming),
+            outgoing: pin!(outgoing),
+            heard: Instant::now(),
+            spoke: Instant::now(),
+        };
+        let mut session = Session { hub: self, caller, wire, wake: Arc::default(), feeding: None };
+        let end = self.0.stopping.run_until_cancelled(session.run()).await;
+        let attached = session.detach();
+        let (reason, farewell) = match end {
+            Some(Err(End::Refused(reason))) => (reason.clone(), Some(Down::Refused(reason))),
+            Some(Err(End::Redundant)) => (String::new(), Some(Down::Redundant)),
+            Some(Err(End::Lost(reason))) => (reason, None),
+            None => ("the hub is stopping".into(), None),
+        };
+        if attached || matches!(farewell, Some(Down::Refused(_))) {
+            tracing::info!(region = session.caller.region, reason, "link closed");
+        }
+        if let Some(farewell) = farewell {
+            // The region may be gone already, and then there is nobody to tell.
+            drop(session.wire.send(&farewell).await);
+        }
+    }
+}
+
+struct Wire<I, O> {
+    incoming: I,
+    outgoing: O,
+    heard: Instant,
+    spoke: Instant,
+}
+
+impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Wire<I, O> {
+    /// Safe to cancel.
+    async fn receive(&mut self) -> Result<Up, End> {
+        let frame = tokio::select! {
+            biased;
+            frame = self.incoming.next() => frame.ok_or_else(|| End::Lost("the region hung up".into()))?,
+            () = sleep_until(self.heard + SILENCE) => return Err(End::Lost(format!("silent for {SILENCE:?}"))),
+        };
+        self.heard = Instant::now();
+        link::decode(&frame).map_err(|error| End::Refused(format!("cannot read a message: {error}")))
+    }
+
+    async fn send(&mut self, message: &Down) -> Result<(), End> {
+        let frame = link::encode(message).map_err(|error| End::Lost(error.to_string()))?;
+        let sent = timeout(SILENCE, self.outgoing.send(frame.into())).await;
+        self.spoke = Instant::now();
+        sent.map_err(|_| End::Lost("the region is not reading".into()))?
+            .map_err(|error| End::Lost(error.to_string()))
+    }
+}
+
+struct Session<'a, I, O> {
+    hub: &'a Hub,
+    caller: RegionCaller,
+    wire: Wire<I, O>,
+    wake: Arc<Notify>,
+    /// `None` on a link that only reports.
+    feeding: Option<Feeding>,
+}
+
+struct Feeding {
+    committed: u64,
+    /// The region has been told that nothing is waiting.
+    caught_up: bool,
+    unacknowledged: Option<Sent>,
+}
+
+struct Sent {
+    sequence: u64,
+    bodies: BTreeSet<Digest>,
+    /// The bodies and their parts: all that the region may ask for. Worked out when it first asks.
+    open: BTreeSet<Digest>,
+}
+
+impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Session<'_, I, O> {
+    async fn run(&mut self) -> Result<std::convert::Infallible, End> {
+        let Up::Hello(hello) = self.wire.receive().await? else {
+            return Err(End::Refused("a link starts with hello".into()));
+        };
+        let diverged = self.attach(hello)? == LinkState::Diverged;
+        self.wire.send(if diverged { &Down::Diverged } else { &Down::Welcome }).await?;
+        loop {
+            if let Some(batch) = self.next_batch()? {
+                self.wire.send(&batch).await?;
+            }
+            let message = tokio::select! {
+                biased;
+                () = self.wake.notified() => continue,
+                message = self.wire.receive() => message?,
+            };
+            let answer = match message {
+                Up::Hello(_) => return Err(End::Refused("a second hello".into())),
+                Up::Need(digests) => Some(self.blobs(&digests)?),
+                Up::Ack => self.acknowledge().map(|()| None)?,
+                Up::Report(report) => self.report(report).await?,
+            };
+            if let Some(answer) =
+                answer.or((self.wire.spoke.elapsed() >= HEARTBEAT / 2).then_some(Down::Heartbeat))
+            {
+                self.wire.send(&answer).await?;
+            }
+        }
+    }
+
+    fn attach(&mut self, hello: Hello) -> Result<LinkState, End> {
+        if hello.protocol != PROTOCOL {
+            return Err(End::Refused(format!(
+                "the agent speaks link protocol {}, and the hub {PROTOCOL}",
+                hello.protocol
+            )));
+        }
+        let (name, mut state) = (&self.caller.region, self.hub.0.state.write());
+        let known =
+            hello.cursor.as_ref().is_none_or(|cursor| state.history.contains(cursor, state.sequence()));
+        let link_state = match (known, hello.leading) {
+            (false, _) => LinkState::Diverged,
+            (true, true) => LinkState::Linked,
+            (true, false) => LinkState::NoQuorum,
+        };
+        let region = state.regions.entry(name.clone()).or_default();
+        // A leader's link replaces any other, which may be dead without the hub knowing yet.
+        if region.presence.link.is_some() && !hello.leading {
+            return Err(End::Redundant);
+        }
+        tracing::info!(region = name, agent = hello.agent, state = ?link_state, "link opened");
+        let committed = hello.cursor.map_or(0, |cursor| cursor.sequence);
+        let (since, wake) = (self.hub.0.host.clock.now(), self.wake.clone());
+        region.presence.attach(Link {
+            agent: hello.agent,
+            state: link_state,
+            since,
+            wake,
+            introduced: false,
+        });
+        region.presence.agents = hello.agents;
+        region.presence.committed = known.then_some(committed);
+        region.presence.heard = Some(Instant::now());
+        state.announce([Kind::Region.named(name)]);
+        self.feeding = (link_state == LinkState::Linked).then_some(Feeding {
+            committed,
+            caught_up: false,
+            unacknowledged: None,
+        });
+        Ok(link_state)
+    }
+
+    /// Returns whether this was still the region's link.
+    fn detach(&self) -> bool {
+        let mut state = self.hub.0.state.write();
+        let Some(region) =
+            state.regions.get_mut(&self.caller.region).filter(|region| self.is_link_of(region))
+        else {
+            return false;
+        };
+        region.presence.link = None;
+        let topics = region.topics(&self.caller.region);
+        state.announce(topics);
+        true
+    }
+
+    fn is_link_of(&self, region: &RegionEntry) -> bool {
+        region.presence.link.as_ref().is_some_and(|link| Arc::ptr_eq(&link.wake, &self.wake))
+    }
+
+    /// The region, as long as this link may speak for it.
+    fn region<'s>(&self, state: &'s State) -> Result<&'s RegionEntry, End> {
+        match state.regions.get(&self.caller.region).filter(|region| self.is_link_of(region)) {
+            Some(region) if region.tokens.contains(&self.caller.token) => Ok(region),
+            Some(_) => Err(End::Refused("the token has been revoked".into())),
+            None => Err(End::Refused("another agent has linked as the region's leader".into())),
+        }
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Down>, End> {
+        let state = self.hub.0.state.read();
+        let feed = &self.region(&state)?.feed;
+        let Some(feeding) =
+            self.feeding.as_mut().filter(|feeding| feeding.unacknowledged.is_none() && state.planned)
+        else {
+            return Ok(None);
+        };
+        let batch = state.batch(feed, feeding.committed);
+        if batch.assignments.is_empty() && feeding.caught_up {
+            return Ok(None);
+        }
+        feeding.caught_up = batch.caught_up;
+        feeding.unacknowledged = Some(Sent {
+            sequence: batch.cursor.as_ref().map_or(feeding.committed, |cursor| cursor.sequence),
+            bodies: batch.assignments.iter().filter_map(|row| row.intent.body()).collect(),
+            open: BTreeSet::new(),
+        });
+        Ok(Some(Down::Batch(batch)))
+    }
+
+    fn blobs(&mut self, digests: &[Digest]) -> Result<Down, End> {
+        let refused =
+            || End::Refused("a blob that was asked for is not, or no longer, part of the batch".into());
+        let sent =
+            self.feeding.as_mut().and_then(|feeding| feeding.unacknowledged.as_mut()).ok_or_else(refused)?;
+        let state = self.hub.0.state.read();
+        if sent.open.is_empty() {
+            let parts = sent.bodies.iter().filter_map(|body| state.body(*body)).flat_map(|body| body.0);
+            sent.open = parts.chain(sent.bodies.iter().copied()).collect();
+        }
+        let blobs = digests.iter().map(|digest| state.blob(*digest).filter(|_| sent.open.contains(digest)));
+        let blobs = blobs.collect::<Option<Vec<_>>>().ok_or_else(refused)?;
+        Ok(Down::Blobs(feed::within(&mut 0, blobs.into_iter())))
+    }
+
+    fn acknowledge(&mut self) -> Result<(), End> {
+        let mut state = self.hub.0.state.write();
+        self.region(&state)?;
+        let unexpected = || End::Refused("there is no batch to acknowledge".into());
+        let feeding = self.feeding.as_mut().ok_or_else(unexpected)?;
+        feeding.committed = feeding.unacknowledged.take().ok_or_else(unexpected)?.sequence;
+        state.regions.entry(self.caller.region.clone()).or_default().presence.committed =
+            Some(feeding.committed);
+        state.announce([Kind::Region.named(&self.caller.region)]);
+        Ok(())
+    }
+
+    async fn report(&mut self, mut report: Report) -> Result<Option<Down>, End> {
+        let done: Vec<(AssignmentKey, u64)> =
+            report.assignments.extract_if(.., |row| row.done).map(|row| (row.key, row.sequence)).collect();
+        let region = self.caller.region.clone();
+        {
+            let mut state = self.hub.0.state.write();
+            self.region(&state)?;
+            state.regions.entry(region.clone()).or_default().presence.heard = Some(Instant::now());
+            state.observe(&region, report);
+        }
+        if done.is_empty() || self.feeding.is_none() {
+            return Ok(None);
+        }
+        // Rows that are gone already are answered too: the region's last answer may have been lost.
+        let dropped = self.hub.write(move |draft| {
+            let feed = draft.state.regions.get(&region).map(|region| &region.feed);
+            for (key, sequence) in &done {
+                if feed
+                    .and_then(|feed| feed.get(key))
+                    .is_some_and(|row| row.sequence == *sequence && !row.intent.runs())
+                {
+                    draft.changes.push(Change::DropAssignment(region.clone(), key.clone()));
+                }
+            }
+            Ok(done)
+        });
+        dropped.await.map(|done| Some(Down::Forget(done))).map_err(|error| End::Refused(error.to_string()))
+    }
+}

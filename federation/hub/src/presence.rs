@@ -1,0 +1,197 @@
+//! What one region has told the hub, and when. A region can speak only of its own clusters and rows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hansa_model::assignment::AssignmentKey;
+use hansa_model::link::{AssignmentReport, ClusterReport, Report};
+use hansa_model::status::{LinkState, STALE_AFTER, Sighting};
+use jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::journal::{Kind, Topic};
+use crate::state::{RegionEntry, State};
+
+/// A region may list clusters that are not registered yet. This bounds what that costs.
+const CLUSTERS: usize = 10_000;
+
+#[derive(Default)]
+pub struct Presence {
+    pub link: Option<Link>,
+    pub agents: Vec<String>,
+    /// The last sequence that the region has committed, if it has said.
+    pub committed: Option<u64>,
+    pub heard: Option<Instant>,
+    clusters: BTreeMap<String, SeenCluster>,
+    reports: BTreeMap<AssignmentKey, SeenRow>,
+}
+
+/// The region's one link.
+pub struct Link {
+    pub agent: String,
+    pub state: LinkState,
+    pub since: Timestamp,
+    /// Wakes the link's task, and is how that task knows itself.
+    pub wake: Arc<Notify>,
+    /// Its first report, which lists the agent's clusters, has come.
+    pub introduced: bool,
+}
+
+/// An age that was reported at a moment of the hub's own monotonic clock.
+#[derive(Clone, Copy)]
+struct Seen(Duration, Instant);
+
+#[derive(Default)]
+struct SeenCluster {
+    report: Option<ClusterReport>,
+    seen: Option<Seen>,
+    /// As watchers were last told.
+    fresh: bool,
+}
+
+struct SeenRow {
+    report: AssignmentReport,
+    /// Set once the link that brought the report has been replaced: a later agent's sightings of the cluster
+    /// do not vouch for it.
+    frozen: Option<Option<Seen>>,
+}
+
+impl Seen {
+    fn age(self) -> Duration {
+        self.0.saturating_add(self.1.elapsed())
+    }
+}
+
+impl Presence {
+    pub fn wake(&self) {
+        self.link.iter().for_each(|link| link.wake.notify_one());
+    }
+
+    pub fn attach(&mut self, link: Link) {
+        self.wake();
+        for (key, row) in &mut self.reports {
+            row.frozen.get_or_insert(self.clusters.get(&key.cluster).and_then(|cluster| cluster.seen));
+        }
+        self.link = Some(link);
+    }
+
+    pub fn forget(&mut self, key: &AssignmentKey) {
+        self.reports.remove(key);
+    }
+
+    pub fn heard_lately(&self) -> bool {
+        self.heard.is_some_and(|heard| heard.elapsed() < STALE_AFTER)
+    }
+
+    pub fn cluster(&self, region: &str, name: &str) -> (Option<&ClusterReport>, Sighting) {
+        let cluster = self.clusters.get(name);
+        (
+            cluster.and_then(|cluster| cluster.report.as_ref()),
+            self.sighting(region, name, cluster.and_then(|cluster| cluster.seen)),
+        )
+    }
+
+    pub fn row(&self, region: &str, key: &AssignmentKey) -> (Option<&AssignmentReport>, Sighting) {
+        let row = self.reports.get(key);
+        let seen = match row.and_then(|row| row.frozen) {
+            _ if self.diverged() => None,
+            Some(frozen) => frozen,
+            None => self.clusters.get(&key.cluster).and_then(|cluster| cluster.seen),
+        };
+        (row.map(|row| &row.report), self.sighting(region, &key.cluster, seen))
+    }
+
+    fn diverged(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.state == LinkState::Diverged)
+    }
+
+    fn sighting(&self, region: &str, cluster: &str, seen: Option<Seen>) -> Sighting {
+        let mut sighting = Sighting { age: seen.map(Seen::age), excuse: String::new() };
+        if sighting.fresh() {
+            return sighting;
+        }
+        let report = self.clusters.get(cluster).and_then(|cluster| cluster.report.as_ref());
+        sighting.excuse = match (&self.link, report) {
+            (None, _) if self.heard.is_none() => {
+                format!("region {region} has not linked since the hub started")
+            }
+            (None, _) => format!("region {region} is not linked"),
+            _ if self.diverged() => {
+                format!("region {region} has followed a history that this hub lacks, and keeps what it has")
+            }
+            (Some(link), None) if link.introduced => {
+                format!("the agents of {region} do not list this cluster in member.yaml")
+            }
+            (_, Some(ClusterReport { trouble: Some(trouble), .. })) => trouble.clone(),
+            _ => format!("region {region} has not seen the cluster lately"),
+        };
+        sighting
+    }
+}
+
+impl RegionEntry {
+    /// The cluster and every template that has a row there.
+    fn topics_of(&self, cluster: &str) -> Vec<Topic> {
+        let templates = self.feed.of_cluster(cluster).map(|(key, _)| (Kind::Template, key.template.clone()));
+        templates.chain([Kind::Cluster.named(cluster)]).collect()
+    }
+
+    /// Everything whose status depends on this region's link.
+    pub fn topics(&self, name: &str) -> Vec<Topic> {
+        self.clusters
+            .iter()
+            .flat_map(|cluster| self.topics_of(cluster))
+            .chain([Kind::Region.named(name)])
+            .collect()
+    }
+
+    /// What has turned stale, or fresh again, since the last call.
+    fn turned(&mut self) -> Vec<Topic> {
+        let mut turned = Vec::new();
+        for (name, cluster) in &mut self.presence.clusters {
+            let fresh = cluster.seen.is_some_and(|seen| seen.age() < STALE_AFTER);
+            if std::mem::replace(&mut cluster.fresh, fresh) != fresh {
+                turned.push(name.clone());
+            }
+        }
+        turned.iter().flat_map(|cluster| self.topics_of(cluster)).collect()
+    }
+}
+
+impl State {
+    pub fn sweep(&mut self) {
+        let turned: Vec<Topic> = self.regions.values_mut().flat_map(RegionEntry::turned).collect();
+        self.announce(turned);
+    }
+
+    /// Takes in a report from the region's present link.
+    pub fn observe(&mut self, name: &str, report: Report) {
+        let Some(region) = self.regions.get_mut(name) else { return };
+        let mut topics = Vec::new();
+        if region.presence.link.as_mut().is_some_and(|link| !std::mem::replace(&mut link.introduced, true)) {
+            region.presence.clusters.retain(|cluster, _| report.clusters.contains_key(cluster));
+            topics = region.topics(name);
+        }
+        for (cluster, report) in report.clusters {
+            if region.presence.clusters.len() < CLUSTERS || region.presence.clusters.contains_key(&cluster) {
+                topics.extend(region.topics_of(&cluster));
+                region.presence.clusters.entry(cluster).or_default().report = Some(report);
+            }
+        }
+        for (cluster, age) in report.ages {
+            let seen = Some(Seen(Duration::from_millis(age), Instant::now()));
+            region.presence.clusters.entry(cluster).and_modify(|cluster| cluster.seen = seen);
+        }
+        // A diverged region's sequence numbers are those of another history.
+        let ours =
+            |report: &AssignmentReport| !region.presence.diverged() && region.feed.get(&report.key).is_some();
+        for report in report.assignments.into_iter().filter(ours).collect::<Vec<_>>() {
+            topics.push((Kind::Template, report.key.template.clone()));
+            region.presence.reports.insert(report.key.clone(), SeenRow { report, frozen: None });
+        }
+        topics.extend(region.turned());
+        self.announce(topics);
+    }
+}

@@ -1,0 +1,186 @@
+//! The hub's durable format: one JSON record under each key.
+
+use hansa_model::assignment::{Assignment, AssignmentKey};
+use hansa_model::body::Blob;
+use hansa_model::digest::{Digest, to_json};
+use hansa_model::document::{Cluster, Metadata, TemplateSpec};
+use hansa_model::endpoint::Exposure;
+use hansa_model::history::{Cursor, Era};
+use hansa_model::name::QualifiedName;
+use hansa_storage::{Space, Store, Transaction};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::state::State;
+
+const FORMAT: &str = "hub/1";
+
+const HEAD: Space = "head";
+const ERAS: Space = "eras";
+const TOKENS: Space = "tokens";
+const CLUSTERS: Space = "clusters";
+const BLOBS: Space = "blobs";
+const REVISIONS: Space = "revisions";
+const TEMPLATES: Space = "templates";
+const ASSIGNMENTS: Space = "assignments";
+
+/// A revision, with its manifests moved out to blobs that it shares with other revisions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionRecord {
+    pub template: QualifiedName,
+    pub revision: u64,
+    pub created_at: Timestamp,
+    pub content: Content,
+}
+
+/// What makes one revision differ from another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Content {
+    /// Without its manifests.
+    pub spec: TemplateSpec,
+    /// In the order that they were written.
+    pub manifests: Vec<Digest>,
+    pub other_parts: Vec<Digest>,
+    pub exposures: Vec<Exposure>,
+    pub body: Digest,
+}
+
+impl Content {
+    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
+        self.manifests.iter().chain(&self.other_parts).chain([&self.body]).copied()
+    }
+}
+
+/// A bearer token, known by its hash alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenRecord {
+    pub hash: Digest,
+    pub id: String,
+    /// `None` for the admin token.
+    pub region: Option<String>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AssignmentRecord {
+    pub region: String,
+    pub assignment: Assignment,
+}
+
+/// One step of a write. It is made first in the store and then in memory.
+#[derive(Clone, Debug)]
+pub enum Change {
+    OpenEra(Era),
+    PutToken(TokenRecord),
+    DropToken(Digest),
+    PutCluster(Box<Cluster>),
+    DropCluster(String),
+    PutBlob(Digest, Blob),
+    DropBlob(Digest),
+    PutRevision(Box<RevisionRecord>),
+    DropRevision(QualifiedName, u64),
+    PutTemplate(Metadata),
+    DropTemplate(QualifiedName),
+    PutAssignment(AssignmentRecord),
+    DropAssignment(String, AssignmentKey),
+}
+
+impl Change {
+    pub fn write(&self, to: &mut Transaction) {
+        let revision = |template: &QualifiedName, revision: u64| format!("{template}/{revision:020}");
+        let assignment =
+            |region: &str, key: &AssignmentKey| format!("{region}/{}/{}", key.cluster, key.template);
+        match self {
+            Self::OpenEra(era) => to.put(ERAS, format!("{:020}", era.first), to_json(era)),
+            Self::PutToken(token) => to.put(TOKENS, token.hash, to_json(token)),
+            Self::DropToken(hash) => to.delete(TOKENS, *hash),
+            Self::PutCluster(cluster) => to.put(CLUSTERS, &cluster.metadata.name, to_json(cluster)),
+            Self::DropCluster(name) => to.delete(CLUSTERS, name),
+            Self::PutBlob(digest, blob) => to.put(BLOBS, *digest, blob.0.to_string()),
+            Self::DropBlob(digest) => to.delete(BLOBS, *digest),
+            Self::PutRevision(record) => {
+                to.put(REVISIONS, revision(&record.template, record.revision), to_json(record))
+            }
+            Self::DropRevision(template, number) => to.delete(REVISIONS, revision(template, *number)),
+            Self::PutTemplate(metadata) => to.put(TEMPLATES, metadata.id(), to_json(metadata)),
+            Self::DropTemplate(template) => to.delete(TEMPLATES, template.clone()),
+            Self::PutAssignment(record) => {
+                to.put(ASSIGNMENTS, assignment(&record.region, &record.assignment.key), to_json(record));
+            }
+            Self::DropAssignment(region, key) => to.delete(ASSIGNMENTS, assignment(region, key)),
+        }
+    }
+}
+
+/// A transaction that moves the head, and so fails if any other hub has written since.
+pub fn advance(from: Option<&Cursor>, to: &Cursor) -> Transaction {
+    let mut transaction = Transaction::default();
+    transaction.expect(HEAD, HEAD, from.map(|head| to_json(head).into()));
+    transaction.put(HEAD, HEAD, to_json(to));
+    transaction
+}
+
+/// Reads the whole store.
+pub async fn load(store: &dyn Store) -> Result<State, Error> {
+    hansa_storage::claim_format(store, FORMAT).await?;
+    let mut state = State::default();
+    let head = store.get(HEAD, HEAD).await?;
+    state.head =
+        head.map(|head| serde_json::from_slice(&head)).transpose().map_err(|e| damaged(HEAD, HEAD, e))?;
+
+    load_space(store, &mut state, BLOBS, |bytes| {
+        let blob = Blob(std::str::from_utf8(bytes).map_err(|e| e.to_string())?.into());
+        Ok(Change::PutBlob(blob.digest(), blob))
+    })
+    .await?;
+    load_space(store, &mut state, ERAS, json(Change::OpenEra)).await?;
+    load_space(store, &mut state, TOKENS, json(Change::PutToken)).await?;
+    load_space(store, &mut state, CLUSTERS, json(Change::PutCluster)).await?;
+    load_space(store, &mut state, TEMPLATES, json(Change::PutTemplate)).await?;
+    load_space(store, &mut state, REVISIONS, json(Change::PutRevision)).await?;
+    load_space(store, &mut state, ASSIGNMENTS, json(Change::PutAssignment)).await?;
+
+    // Planning from a template that cannot be read would remove it from every cluster.
+    for (id, template) in &state.templates {
+        let whole = template
+            .revisions
+            .values()
+            .flat_map(|record| record.content.blobs())
+            .all(|blob| state.blob(blob).is_some());
+        if template.subject.is_none() || !whole {
+            return Err(damaged(TEMPLATES, &id.to_string(), "a revision or a part of one is missing"));
+        }
+    }
+    Ok(state)
+}
+
+async fn load_space(
+    store: &dyn Store,
+    state: &mut State,
+    space: Space,
+    decode: impl Fn(&[u8]) -> Result<Change, String>,
+) -> Result<(), Error> {
+    let mut from = String::new();
+    loop {
+        let page = store.scan(space, &from, 1000).await?;
+        let Some((last, _)) = page.last() else { return Ok(()) };
+        // No key holds a control character, so this is below every later one.
+        from = format!("{last}\u{1}");
+        let changes =
+            page.iter().map(|(key, value)| decode(value).map_err(|cause| damaged(space, key, cause)));
+        state.apply(changes.collect::<Result<Vec<_>, _>>()?);
+    }
+}
+
+fn json<T: DeserializeOwned>(change: fn(T) -> Change) -> impl Fn(&[u8]) -> Result<Change, String> {
+    move |bytes| serde_json::from_slice(bytes).map(change).map_err(|e| e.to_string())
+}
+
+fn damaged(space: Space, key: &str, cause: impl ToString) -> Error {
+    Error::Damaged { place: format!("{space}/{key}"), cause: cause.to_string() }
+}

@@ -1,0 +1,210 @@
+//! The hub's memory: every durable record, indexed, beside what the regions report.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hansa_model::assignment::{AssignmentKey, Intent};
+use hansa_model::body::Blob;
+use hansa_model::digest::Digest;
+use hansa_model::document::{CLUSTER_LABEL, Cluster, Metadata, REGION_LABEL};
+use hansa_model::history::{Cursor, History};
+use hansa_model::name::{Labels, QualifiedName};
+use hansa_model::plan::{Site, Subject};
+
+use crate::feed::Feed;
+use crate::journal::{Journal, Kind, Topic};
+use crate::presence::Presence;
+use crate::record::{AssignmentRecord, Change, RevisionRecord, TokenRecord};
+
+#[derive(Default)]
+pub struct State {
+    /// The end of the history; `None` in a new store.
+    pub head: Option<Cursor>,
+    pub history: History,
+    /// The assignments agree with the documents. Until they do, no region is sent any.
+    pub planned: bool,
+    pub tokens: BTreeMap<Digest, TokenRecord>,
+    pub clusters: BTreeMap<String, Cluster>,
+    pub templates: BTreeMap<QualifiedName, TemplateEntry>,
+    pub regions: BTreeMap<String, RegionEntry>,
+    /// Where each template has a row. A deleted template has some until its regions have removed it.
+    pub sites: BTreeMap<QualifiedName, BTreeSet<Site>>,
+    pub journal: Journal,
+    blobs: BTreeMap<Digest, Blob>,
+    /// How many revisions refer to each blob.
+    pub uses: BTreeMap<Digest, usize>,
+}
+
+#[derive(Default)]
+pub struct TemplateEntry {
+    pub metadata: Metadata,
+    pub revisions: BTreeMap<u64, RevisionRecord>,
+    /// Of the latest revision.
+    pub subject: Option<Subject>,
+}
+
+impl TemplateEntry {
+    pub fn latest(&self) -> Option<&RevisionRecord> {
+        self.revisions.values().next_back()
+    }
+}
+
+#[derive(Default)]
+pub struct RegionEntry {
+    pub clusters: BTreeSet<String>,
+    pub tokens: BTreeSet<Digest>,
+    pub feed: Feed,
+    pub presence: Presence,
+}
+
+impl RegionEntry {
+    pub fn exists(&self) -> bool {
+        !self.clusters.is_empty() || !self.tokens.is_empty()
+    }
+}
+
+impl State {
+    pub fn sequence(&self) -> u64 {
+        self.head.as_ref().map_or(0, |head| head.sequence)
+    }
+
+    pub fn blob(&self, digest: Digest) -> Option<&Blob> {
+        self.blobs.get(&digest)
+    }
+
+    pub fn intent(&self, template: &QualifiedName, site: &Site) -> Option<Intent> {
+        let key = AssignmentKey { cluster: site.cluster.clone(), template: template.clone() };
+        Some(self.regions.get(&site.region)?.feed.get(&key)?.intent)
+    }
+
+    /// The labels that a selector sees on something, or `None` if it does not exist.
+    pub fn labels(&self, (kind, id): &Topic) -> Option<Labels> {
+        match kind {
+            Kind::Template => Some(self.templates.get(id)?.metadata.labels.clone()),
+            Kind::Region => {
+                self.regions.get(&id.name)?.exists().then(|| [(REGION_LABEL.into(), id.name.clone())].into())
+            }
+            Kind::Cluster => {
+                let cluster = self.clusters.get(&id.name)?;
+                let mut labels = cluster.metadata.labels.clone();
+                labels.extend([
+                    (CLUSTER_LABEL.into(), id.name.clone()),
+                    (REGION_LABEL.into(), cluster.spec.region.clone()),
+                ]);
+                Some(labels)
+            }
+        }
+    }
+
+    /// Tells watchers of these topics. Call it before their labels change.
+    pub fn announce(&mut self, topics: impl IntoIterator<Item = Topic>) {
+        for topic in topics.into_iter().collect::<BTreeSet<_>>() {
+            let before = self.labels(&topic);
+            self.journal.record(topic, before);
+        }
+    }
+
+    pub fn apply(&mut self, changes: Vec<Change>) {
+        self.announce(changes.iter().flat_map(|change| self.topics(change)).collect::<Vec<_>>());
+        changes.into_iter().for_each(|change| self.change(change));
+    }
+
+    fn topics(&self, change: &Change) -> Vec<Topic> {
+        let of_row = |region: &str, key: &AssignmentKey| {
+            vec![
+                Kind::Region.named(region),
+                Kind::Cluster.named(&key.cluster),
+                (Kind::Template, key.template.clone()),
+            ]
+        };
+        let of_cluster = |cluster: &Cluster| {
+            vec![Kind::Cluster.named(&cluster.metadata.name), Kind::Region.named(&cluster.spec.region)]
+        };
+        let of_token =
+            |token: &TokenRecord| token.region.iter().map(|region| Kind::Region.named(region)).collect();
+        match change {
+            Change::PutToken(token) => of_token(token),
+            Change::DropToken(hash) => self.tokens.get(hash).map(of_token).unwrap_or_default(),
+            Change::PutCluster(cluster) => of_cluster(cluster),
+            Change::DropCluster(name) => self.clusters.get(name).map(of_cluster).unwrap_or_default(),
+            Change::PutTemplate(metadata) => vec![(Kind::Template, metadata.id())],
+            Change::DropTemplate(id) => vec![(Kind::Template, id.clone())],
+            Change::PutAssignment(record) => of_row(&record.region, &record.assignment.key),
+            Change::DropAssignment(region, key) => of_row(region, key),
+            Change::OpenEra(_)
+            | Change::PutBlob(..)
+            | Change::DropBlob(_)
+            | Change::PutRevision(_)
+            | Change::DropRevision(..) => Vec::new(),
+        }
+    }
+
+    fn region(&mut self, name: &str) -> &mut RegionEntry {
+        self.regions.entry(name.into()).or_default()
+    }
+
+    fn change(&mut self, change: Change) {
+        match change {
+            Change::OpenEra(era) => self.history.0.push(era),
+            Change::PutToken(token) => {
+                if let Some(region) = &token.region {
+                    self.region(region).tokens.insert(token.hash);
+                }
+                self.tokens.insert(token.hash, token);
+            }
+            Change::DropToken(hash) => {
+                if let Some(region) = self.tokens.remove(&hash).and_then(|token| token.region) {
+                    self.region(&region).tokens.remove(&hash);
+                    self.region(&region).presence.wake();
+                }
+            }
+            Change::PutCluster(cluster) => {
+                self.region(&cluster.spec.region).clusters.insert(cluster.metadata.name.clone());
+                self.clusters.insert(cluster.metadata.name.clone(), *cluster);
+            }
+            Change::DropCluster(name) => {
+                if let Some(cluster) = self.clusters.remove(&name) {
+                    self.region(&cluster.spec.region).clusters.remove(&name);
+                }
+            }
+            Change::PutBlob(digest, blob) => drop(self.blobs.insert(digest, blob)),
+            Change::DropBlob(digest) => {
+                self.blobs.remove(&digest);
+                self.uses.remove(&digest);
+            }
+            Change::PutTemplate(metadata) => {
+                let id = metadata.id();
+                self.templates.entry(id).or_default().metadata = metadata;
+            }
+            Change::DropTemplate(id) => drop(self.templates.remove(&id)),
+            Change::PutRevision(record) => {
+                record.content.blobs().for_each(|blob| *self.uses.entry(blob).or_default() += 1);
+                let template = self.templates.entry(record.template.clone()).or_default();
+                template.subject =
+                    Subject::new(&record.content.spec.placement, record.revision, record.content.body).ok();
+                template.revisions.insert(record.revision, *record);
+            }
+            Change::DropRevision(id, revision) => {
+                let record =
+                    self.templates.get_mut(&id).and_then(|template| template.revisions.remove(&revision));
+                for blob in record.iter().flat_map(|record| record.content.blobs()) {
+                    self.uses.entry(blob).and_modify(|uses| *uses -= 1);
+                }
+            }
+            Change::PutAssignment(AssignmentRecord { region, assignment }) => {
+                let site = Site { cluster: assignment.key.cluster.clone(), region: region.clone() };
+                self.sites.entry(assignment.key.template.clone()).or_default().insert(site);
+                self.region(&region).feed.put(assignment);
+                self.region(&region).presence.wake();
+            }
+            Change::DropAssignment(region, key) => {
+                self.region(&region).feed.remove(&key);
+                self.region(&region).presence.forget(&key);
+                let sites = self.sites.entry(key.template.clone()).or_default();
+                sites.remove(&Site { cluster: key.cluster, region });
+                if sites.is_empty() {
+                    self.sites.remove(&key.template);
+                }
+            }
+        }
+    }
+}

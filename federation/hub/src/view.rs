@@ -1,0 +1,294 @@
+//! Reading: documents joined with their status.
+
+use std::ops::Bound;
+
+use hansa_model::assignment::{AssignmentKey, Intent};
+use hansa_model::body::{Blob, Part};
+use hansa_model::document::{API_VERSION, Cluster, Metadata, Template, TemplateSpec};
+use hansa_model::endpoint::Endpoint;
+use hansa_model::name::{Labels, QualifiedName};
+use hansa_model::plan::{Site, Verdict, why_unplaced};
+use hansa_model::reply::{Action, Applied, ClusterPlacement, List, Region, Revision};
+use hansa_model::selector::Matcher;
+use hansa_model::status::{LinkState, RegionStatus, TemplateStatus, assignment_status, cluster_status};
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+
+use crate::journal::{Kind, Topic};
+use crate::record::RevisionRecord;
+use crate::state::{RegionEntry, State, TemplateEntry};
+use crate::{Error, Hub};
+
+/// A document as it was at one moment. A template's manifests are put back only as it is serialized, which
+/// keeps that work outside the hub's lock and to one template at a time.
+#[derive(Clone, Debug)]
+pub struct Item(Shown, Vec<Blob>);
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+enum Shown {
+    Cluster(Box<Cluster>),
+    Region(Box<Region>),
+    Template(Box<Template>),
+    Revision(Box<Revision>),
+}
+
+impl Item {
+    /// The resource version of a cluster or template.
+    pub fn version(&self) -> Option<&str> {
+        match &self.0 {
+            Shown::Cluster(cluster) => Some(&cluster.metadata.resource_version),
+            Shown::Template(template) => Some(&template.metadata.resource_version),
+            Shown::Region(_) | Shown::Revision(_) => None,
+        }
+    }
+}
+
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut shown = self.0.clone();
+        let spec: &mut TemplateSpec = match &mut shown {
+            Shown::Template(template) => &mut template.spec,
+            Shown::Revision(revision) => &mut revision.spec,
+            Shown::Cluster(_) | Shown::Region(_) => return shown.serialize(serializer),
+        };
+        for blob in &self.1 {
+            if let Part::Manifest(manifest) = serde_json::from_str(&blob.0).map_err(S::Error::custom)? {
+                spec.manifests.push(manifest);
+            }
+        }
+        shown.serialize(serializer)
+    }
+}
+
+/// Which things of a kind a list or watch is about.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub labels: Matcher,
+}
+
+impl Filter {
+    /// `labels` is `None` for something that does not exist.
+    pub(crate) fn admits(&self, (kind, id): &Topic, labels: impl FnOnce() -> Option<Labels>) -> bool {
+        *kind == self.kind
+            && self.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == id.name)
+            && labels().is_some_and(|labels| self.labels.matches(&labels))
+    }
+}
+
+/// Which part of a list is wanted. Lists are in the order of their names.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub after: Option<QualifiedName>,
+    pub limit: Option<usize>,
+}
+
+impl Hub {
+    pub fn get(&self, kind: Kind, id: QualifiedName) -> Result<Item, Error> {
+        self.0.state.read().find(&(kind, id))
+    }
+
+    pub fn list(&self, filter: &Filter, page: Page) -> List<Item> {
+        let state = self.0.state.read();
+        let mut topics = state.matching(filter, page.after).peekable();
+        let shown: Vec<Topic> = topics.by_ref().take(page.limit.unwrap_or(usize::MAX)).collect();
+        List {
+            items: shown.iter().filter_map(|topic| state.item(topic)).collect(),
+            next: topics.peek().and(shown.last()).map(|(_, id)| id.to_string()),
+            resource_version: Some(state.bookmark()),
+        }
+    }
+
+    /// The revisions that a template still has, oldest first, each with its number.
+    pub fn revisions(&self, id: &QualifiedName) -> Result<Vec<(u64, Item)>, Error> {
+        let state = self.0.state.read();
+        let each = state.template(id)?.revisions.values().map(|record| {
+            let revision = Revision {
+                revision: record.revision,
+                created_at: record.created_at,
+                spec: record.content.spec.clone(),
+            };
+            (record.revision, Item(Shown::Revision(revision.into()), state.manifests(record)))
+        });
+        Ok(each.collect())
+    }
+
+    /// Every cluster's verdict on a template.
+    pub fn placement(&self, id: &QualifiedName) -> Result<Vec<ClusterPlacement>, Error> {
+        let state = self.0.state.read();
+        let verdicts = state.verdicts(id, state.template(id)?).map(|(cluster, verdict)| ClusterPlacement {
+            cluster: cluster.metadata.name.clone(),
+            region: cluster.spec.region.clone(),
+            placed: verdict.placed(),
+            reason: verdict.to_string(),
+        });
+        Ok(verdicts.collect())
+    }
+
+    /// The replicas of an exposed service, in every region, as last reported.
+    pub fn endpoints(&self, service: &QualifiedName) -> Result<Vec<Endpoint>, Error> {
+        let state = self.0.state.read();
+        let exposes = |record: &RevisionRecord| {
+            record.content.exposures.iter().any(|exposure| exposure.service == *service)
+        };
+        let mut templates =
+            state.templates.iter().filter(|(_, template)| template.latest().is_some_and(exposes)).peekable();
+        templates.peek().ok_or_else(|| Error::NotFound(format!("exposed service {service}")))?;
+
+        let mut endpoints = Vec::new();
+        for (site, key, region) in templates.flat_map(|(id, _)| state.rows(id)) {
+            if !region.feed.get(&key).is_some_and(|row| row.intent.runs()) {
+                continue;
+            }
+            let (report, sighting) = region.presence.row(&site.region, &key);
+            let reported = report.and_then(|report| report.endpoints.get(service)).zip(sighting.age);
+            endpoints.extend(reported.into_iter().flat_map(|(reported, age)| {
+                let (region, cluster, age_seconds) = (&site.region, &site.cluster, age.as_secs());
+                reported.iter().map(move |e| Endpoint {
+                    region: region.clone(),
+                    cluster: cluster.clone(),
+                    age_seconds,
+                    ..e.clone()
+                })
+            }));
+        }
+        Ok(Endpoint::distinct(endpoints))
+    }
+}
+
+impl State {
+    fn template(&self, id: &QualifiedName) -> Result<&TemplateEntry, Error> {
+        self.templates.get(id).ok_or_else(|| Error::NotFound(Kind::Template.describe(id)))
+    }
+
+    pub(crate) fn find(&self, topic: &Topic) -> Result<Item, Error> {
+        self.item(topic).ok_or_else(|| Error::NotFound(topic.0.describe(&topic.1)))
+    }
+
+    pub(crate) fn matching<'a>(
+        &'a self,
+        filter: &'a Filter,
+        after: Option<QualifiedName>,
+    ) -> impl Iterator<Item = Topic> + 'a {
+        let after = after.unwrap_or_else(|| QualifiedName::new("", ""));
+        let names = (Bound::Excluded(after.name.clone()), Bound::Unbounded);
+        let topics: Box<dyn Iterator<Item = Topic>> = match filter.kind {
+            Kind::Cluster => Box::new(self.clusters.range(names).map(|(name, _)| Kind::Cluster.named(name))),
+            Kind::Region => Box::new(self.regions.range(names).map(|(name, _)| Kind::Region.named(name))),
+            Kind::Template => Box::new(
+                self.templates
+                    .range((Bound::Excluded(after), Bound::Unbounded))
+                    .map(|(id, _)| (Kind::Template, id.clone())),
+            ),
+        };
+        topics.filter(|topic| filter.admits(topic, || self.labels(topic)))
+    }
+
+    pub(crate) fn item(&self, (kind, id): &Topic) -> Option<Item> {
+        match kind {
+            Kind::Cluster => Some(Item(Shown::Cluster(self.cluster_view(&id.name)?.into()), Vec::new())),
+            Kind::Region => Some(Item(Shown::Region(self.region_view(&id.name)?.into()), Vec::new())),
+            Kind::Template => {
+                let entry = self.templates.get(id)?;
+                let template = Template {
+                    api_version: API_VERSION.into(),
+                    kind: Template::KIND.into(),
+                    metadata: entry.metadata.clone(),
+                    spec: entry.latest()?.content.spec.clone(),
+                    status: self.template_status(id),
+                };
+                Some(Item(Shown::Template(template.into()), self.manifests(entry.latest()?)))
+            }
+        }
+    }
+
+    pub(crate) fn applied(&self, (kind, id): Topic, action: Action) -> Applied {
+        let status = self.template_status(&id);
+        Applied {
+            kind: format!("{kind:?}"),
+            namespace: id.namespace,
+            name: id.name,
+            action,
+            revision: status.as_ref().map(|status| status.revision),
+            placed: status.as_ref().map(|status| status.placed),
+            warning: status.map(|status| status.message).unwrap_or_default(),
+        }
+    }
+
+    fn manifests(&self, record: &RevisionRecord) -> Vec<Blob> {
+        record.content.manifests.iter().filter_map(|digest| self.blob(*digest)).cloned().collect()
+    }
+
+    fn rows<'a>(
+        &'a self,
+        id: &'a QualifiedName,
+    ) -> impl Iterator<Item = (&'a Site, AssignmentKey, &'a RegionEntry)> {
+        self.sites.get(id).into_iter().flatten().filter_map(|site| {
+            Some((
+                site,
+                AssignmentKey { cluster: site.cluster.clone(), template: id.clone() },
+                self.regions.get(&site.region)?,
+            ))
+        })
+    }
+
+    fn verdicts<'a>(
+        &'a self,
+        id: &'a QualifiedName,
+        entry: &'a TemplateEntry,
+    ) -> impl Iterator<Item = (&'a Cluster, Verdict<'a>)> {
+        let judge = |cluster| {
+            Some((cluster, entry.subject.as_ref()?.judge(cluster, self.intent(id, &Site::of(cluster)))))
+        };
+        self.clusters.values().filter_map(judge)
+    }
+
+    fn template_status(&self, id: &QualifiedName) -> Option<TemplateStatus> {
+        let entry = self.templates.get(id)?;
+        let clusters = self.rows(id).filter_map(|(site, key, region)| {
+            // An unregistered cluster is no longer anyone's concern.
+            let row = region.feed.get(&key).filter(|row| row.intent != Intent::Release)?;
+            let (report, sighting) = region.presence.row(&site.region, &key);
+            Some(assignment_status(site, row.sequence, row.intent, report, sighting))
+        });
+        let mut status = TemplateStatus::new(entry.latest()?.revision, clusters.collect());
+        if status.placed == 0 {
+            status.message = why_unplaced(
+                self.verdicts(id, entry).map(|(cluster, verdict)| (cluster.metadata.name.as_str(), verdict)),
+            );
+        }
+        Some(status)
+    }
+
+    fn cluster_view(&self, name: &str) -> Option<Cluster> {
+        let cluster = self.clusters.get(name)?;
+        let region = self.regions.get(&cluster.spec.region)?;
+        let (report, sighting) = region.presence.cluster(&cluster.spec.region, name);
+        let templates = region.feed.of_cluster(name).filter(|(_, row)| row.intent.runs()).count();
+        let status = cluster_status(report, region.presence.heard_lately(), sighting, templates);
+        Some(Cluster { status: Some(status), ..cluster.clone() })
+    }
+
+    fn region_view(&self, name: &str) -> Option<Region> {
+        let region = self.regions.get(name).filter(|region| region.exists())?;
+        let link = region.presence.link.as_ref();
+        Some(Region {
+            api_version: API_VERSION.into(),
+            kind: "Region".into(),
+            metadata: Metadata { name: name.into(), ..Metadata::default() },
+            status: RegionStatus {
+                link: link.map_or(LinkState::Unlinked, |link| link.state),
+                agent: link.map(|link| link.agent.clone()),
+                agents: region.presence.agents.clone(),
+                clusters: region.clusters.iter().cloned().collect(),
+                behind: region.presence.committed.map(|sequence| region.feed.after(sequence).count()),
+                age_seconds: region.presence.heard.map(|heard| heard.elapsed().as_secs()),
+                linked_at: link.map(|link| link.since),
+            },
+        })
+    }
+}

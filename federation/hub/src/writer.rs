@@ -1,0 +1,103 @@
+//! Carries out writes: one at a time, on disk first, each moving the head by compare-and-set.
+
+use hansa_model::history::{Cursor, Era};
+
+use crate::draft::{Draft, Write};
+use crate::record::{self, Change};
+use crate::state::State;
+use crate::{Error, Hub};
+
+/// Assignments in one transaction.
+const TRANSACTION_ROWS: usize = 2_000;
+
+impl Hub {
+    pub(crate) async fn open_era(&self) -> Result<(), Error> {
+        let era = Era { id: self.0.host.random_id(), first: self.0.state.read().sequence() + 1 };
+        let head = Cursor { era: era.id.clone(), sequence: era.first };
+        self.commit(head, vec![Change::OpenEra(era)], false).await?;
+        self.write(|_| Ok(())).await
+    }
+
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        draft: impl FnOnce(&mut Draft<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.write_and_read(draft, |_, drafted| drafted).await
+    }
+
+    /// Drafts and commits a write, then reads the state before any other write can change it.
+    ///
+    /// It runs as a task of its own: a client that hangs up must not leave disk and memory apart.
+    pub(crate) async fn write_and_read<T: Send + 'static, R: Send + 'static>(
+        &self,
+        draft: impl FnOnce(&mut Draft<'_>) -> Result<T, Error> + Send + 'static,
+        read: impl FnOnce(&State, T) -> R + Send + 'static,
+    ) -> Result<R, Error> {
+        let hub = self.clone();
+        let task = tokio::spawn(async move {
+            let _turn = hub.0.turn.lock().await;
+            if hub.0.stopping.is_cancelled() {
+                return Err(Error::Stopping);
+            }
+            if !hub.0.state.read().planned {
+                let (write, ()) = hub.draft(|draft| {
+                    draft.plan_everything();
+                    Ok(())
+                })?;
+                hub.carry_out(write).await?;
+            }
+            let (write, drafted) = hub.draft(draft)?;
+            hub.carry_out(write).await?;
+            Ok(read(&hub.0.state.read(), drafted))
+        });
+        task.await.map_err(|_| Error::Stopping)?
+    }
+
+    fn draft<T>(&self, fill: impl FnOnce(&mut Draft<'_>) -> Result<T, Error>) -> Result<(Write, T), Error> {
+        let state = self.0.state.read();
+        let mut draft = Draft::new(&state, &self.0.host);
+        let drafted = fill(&mut draft)?;
+        Ok((draft.finish(), drafted))
+    }
+
+    async fn carry_out(&self, Write { mut changes, assignments, sequence }: Write) -> Result<(), Error> {
+        let mut rows = assignments.into_iter().map(Change::PutAssignment);
+        loop {
+            changes.extend(rows.by_ref().take(TRANSACTION_ROWS));
+            if changes.is_empty() {
+                self.0.state.write().set_planned(true);
+                return Ok(());
+            }
+            // Every transaction moves the head, so that one whose outcome was lost is noticed by the next.
+            let head = self.0.state.read().head.clone().ok_or(Error::Stopping)?;
+            let next = Cursor { era: head.era, sequence: sequence.max(head.sequence + 1) };
+            self.commit(next, std::mem::take(&mut changes), rows.len() == 0).await?;
+        }
+    }
+
+    async fn commit(&self, head: Cursor, changes: Vec<Change>, planned: bool) -> Result<(), Error> {
+        let mut transaction = record::advance(self.0.state.read().head.as_ref(), &head);
+        changes.iter().for_each(|change| change.write(&mut transaction));
+        if let Err(error) = self.0.store.commit(transaction).await {
+            if matches!(error, hansa_storage::Error::Conflict { .. }) {
+                tracing::error!("the database is no longer as this hub left it; stopping");
+                self.stop();
+            }
+            return Err(error.into());
+        }
+        let mut state = self.0.state.write();
+        state.head = Some(head);
+        state.apply(changes);
+        state.set_planned(planned);
+        Ok(())
+    }
+}
+
+impl State {
+    fn set_planned(&mut self, planned: bool) {
+        if planned && !self.planned {
+            self.regions.values().for_each(|region| region.presence.wake());
+        }
+        self.planned = planned;
+    }
+}

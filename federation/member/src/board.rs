@@ -1,0 +1,191 @@
+//! What this agent has observed of its clusters. The reconcilers write it; look-ups and reports read it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hansa_drivers::Driver;
+use hansa_model::assignment::Assignment;
+use hansa_model::endpoint::{Endpoint, Exposure};
+use hansa_model::link::{AssignmentReport, ClusterReport};
+use hansa_model::name::QualifiedName;
+use hansa_model::plan::Site;
+use hansa_model::status::{AssignmentStatus, Outcome, Sighting, SyncState, assignment_status};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+/// The endpoints of one service in one cluster that are listed.
+const ENDPOINTS: usize = 10_000;
+
+pub struct Board {
+    region: String,
+    clusters: watch::Sender<BTreeMap<String, ClusterBoard>>,
+}
+
+pub struct ClusterBoard {
+    driver: Arc<dyn Driver>,
+    trouble: Option<String>,
+    seen: Option<Instant>,
+    rows: BTreeMap<QualifiedName, Row>,
+}
+
+struct Row {
+    assignment: Assignment,
+    exposures: Vec<Exposure>,
+    /// The last revision that was wholly applied.
+    synced: Option<u64>,
+    /// It may be about an earlier assignment.
+    report: Option<Arc<AssignmentReport>>,
+}
+
+impl ClusterBoard {
+    pub fn age(&self) -> Option<Duration> {
+        self.seen.map(|seen| seen.elapsed())
+    }
+
+    pub fn report(&self) -> ClusterReport {
+        ClusterReport { driver: self.driver.kind(), trouble: self.trouble.clone() }
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &Arc<AssignmentReport>> {
+        self.rows.values().filter_map(|row| row.report.as_ref())
+    }
+}
+
+impl Row {
+    fn endpoints(&self, driver: &dyn Driver, region: &str, exposure: &Exposure) -> Vec<Endpoint> {
+        let replicas = driver
+            .replicas(&exposure.service)
+            .into_iter()
+            .filter(|replica| exposure.ports.contains(&replica.port_name));
+        let endpoints =
+            replicas.map(|replica| replica.into_endpoint(region, &self.assignment.key.cluster, self.synced));
+        Endpoint::distinct(endpoints.take(ENDPOINTS).collect())
+    }
+}
+
+impl Board {
+    pub fn new(region: &str, drivers: &BTreeMap<String, Arc<dyn Driver>>) -> Self {
+        let blank = |driver: &Arc<dyn Driver>| ClusterBoard {
+            driver: driver.clone(),
+            trouble: None,
+            seen: None,
+            rows: BTreeMap::new(),
+        };
+        let clusters = drivers.iter().map(|(name, driver)| (name.clone(), blank(driver))).collect();
+        Self { region: region.into(), clusters: watch::Sender::new(clusters) }
+    }
+
+    /// Marked when there is something new to report.
+    pub fn subscribe(&self) -> watch::Receiver<BTreeMap<String, ClusterBoard>> {
+        self.clusters.subscribe()
+    }
+
+    fn change(&self, cluster: &str, change: impl FnOnce(&mut ClusterBoard) -> bool) {
+        self.clusters.send_if_modified(|clusters| clusters.get_mut(cluster).is_some_and(change));
+    }
+
+    /// Notes an attempt to reach a cluster. A routine sighting waits for the next heartbeat.
+    pub fn contact(&self, cluster: &str, reached: bool, trouble: Option<String>) {
+        self.change(cluster, |board| {
+            let news = board.trouble != trouble || (reached && board.seen.is_none());
+            board.trouble = trouble;
+            board.seen = reached.then(Instant::now).or(board.seen);
+            news
+        });
+    }
+
+    /// Notes a new assignment, before anything has been done about it.
+    pub fn expect(&self, assignment: &Assignment, exposures: Vec<Exposure>) {
+        self.change(&assignment.key.cluster, |board| {
+            let earlier = board.rows.remove(&assignment.key.template);
+            let (synced, report) = earlier.map(|row| (row.synced, row.report)).unwrap_or_default();
+            // Revisions start again when a template is deleted and made anew.
+            let synced = synced
+                .filter(|synced| assignment.intent.revision().is_some_and(|revision| revision >= *synced));
+            board.rows.insert(
+                assignment.key.template.clone(),
+                Row { assignment: assignment.clone(), exposures, synced, report },
+            );
+            false
+        });
+    }
+
+    /// Notes what came of an assignment, unless it has been superseded. Returns whether its sync state changed.
+    pub fn post(&self, assignment: &Assignment, outcome: Outcome) -> bool {
+        let mut turned = false;
+        self.change(&assignment.key.cluster, |board| {
+            let Some(row) =
+                board.rows.get_mut(&assignment.key.template).filter(|row| row.assignment == *assignment)
+            else {
+                return false;
+            };
+            let revision = assignment.intent.revision();
+            if outcome.sync == SyncState::Synced {
+                row.synced = revision;
+            }
+            turned = row
+                .report
+                .as_ref()
+                .is_none_or(|last| (last.sequence, last.outcome.sync) != (assignment.sequence, outcome.sync));
+            let endpoints = |exposure: &Exposure| {
+                (exposure.service.clone(), row.endpoints(board.driver.as_ref(), &self.region, exposure))
+            };
+            let endpoints = row.exposures.iter().map(endpoints).collect();
+            let report = AssignmentReport {
+                key: assignment.key.clone(),
+                sequence: assignment.sequence,
+                revision,
+                outcome,
+                endpoints,
+                done: false,
+            };
+            let news = row.report.as_deref() != Some(&report);
+            if news {
+                row.report = Some(report.into());
+            }
+            news
+        });
+        turned
+    }
+
+    pub fn remove(&self, cluster: &str, template: &QualifiedName) {
+        self.change(cluster, |board| board.rows.remove(template).is_some());
+    }
+
+    /// Asks the drivers, so the answer never waits for a reconciler that is busy or blocked.
+    pub fn endpoints(&self, service: &QualifiedName) -> Option<Vec<Endpoint>> {
+        let mut found: Option<Vec<Endpoint>> = None;
+        for board in self.clusters.borrow().values() {
+            let age_seconds = board.age().unwrap_or_default().as_secs();
+            for row in board.rows.values() {
+                for exposure in row.exposures.iter().filter(|exposure| exposure.service == *service) {
+                    let endpoints = row.endpoints(board.driver.as_ref(), &self.region, exposure).into_iter();
+                    found
+                        .get_or_insert_default()
+                        .extend(endpoints.map(|endpoint| Endpoint { age_seconds, ..endpoint }));
+                }
+            }
+        }
+        found.map(Endpoint::distinct)
+    }
+
+    pub fn templates(&self) -> BTreeMap<String, Vec<AssignmentStatus>> {
+        let mut templates: BTreeMap<String, Vec<AssignmentStatus>> = BTreeMap::new();
+        for (cluster, board) in self.clusters.borrow().iter() {
+            let site = Site { cluster: cluster.clone(), region: self.region.clone() };
+            let sighting = Sighting { age: board.age(), excuse: board.trouble.clone().unwrap_or_default() };
+            for (template, Row { assignment, report, .. }) in &board.rows {
+                let status = assignment_status(
+                    &site,
+                    assignment.sequence,
+                    assignment.intent,
+                    report.as_deref(),
+                    sighting.clone(),
+                );
+                templates.entry(template.to_string()).or_default().push(status);
+            }
+        }
+        templates
+    }
+}

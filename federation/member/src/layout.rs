@@ -1,0 +1,132 @@
+//! What the region keeps in its Raft group, and under which keys.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `feed` | how far the hub's feed has been followed |
+//! | `assignments/CLUSTER/NAMESPACE/NAME` | the hub's row |
+//! | `versions/CLUSTER` | nothing; its log index is the version of the cluster's desired state |
+//! | `blobs/DIGEST` | a body or a part |
+//! | `inventories/CLUSTER/NAMESPACE/NAME` | what may exist because of a template |
+//! | `ledgers/CLUSTER/…` | a driver's own records |
+//!
+//! A value is a format byte and then JSON.
+
+use bytes::Bytes;
+use hansa_model::assignment::{Assignment, AssignmentKey};
+use hansa_model::body::{Blob, Body, Part, Workload};
+use hansa_model::digest::{Digest, to_json};
+use hansa_model::history::Cursor;
+use hansa_model::name::QualifiedName;
+use hansa_model::reconcile::Inventory;
+use hansa_raft::{Entry, State};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u8 = 1;
+
+pub const FEED: &str = "feed";
+pub const ASSIGNMENTS: &str = "assignments/";
+pub const BLOBS: &str = "blobs/";
+
+/// How far the hub's feed has been followed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Feed {
+    pub region: Option<String>,
+    pub cursor: Option<Cursor>,
+    pub caught_up: bool,
+}
+
+/// A value, and the version that makes a write to it conditional; the default and `None` where there is none.
+#[derive(Clone, Debug, Default)]
+pub struct Versioned<T> {
+    pub value: T,
+    pub version: Option<u64>,
+}
+
+pub fn assignments_key(cluster: &str) -> String {
+    format!("{ASSIGNMENTS}{cluster}/")
+}
+
+pub fn assignment_key(key: &AssignmentKey) -> String {
+    format!("{}{}", assignments_key(&key.cluster), key.template)
+}
+
+pub fn version_key(cluster: &str) -> String {
+    format!("versions/{cluster}")
+}
+
+pub fn blob_key(digest: Digest) -> String {
+    format!("{BLOBS}{digest}")
+}
+
+pub fn inventory_key(key: &AssignmentKey) -> String {
+    format!("inventories/{}/{}", key.cluster, key.template)
+}
+
+pub fn ledger_key(cluster: &str) -> String {
+    format!("ledgers/{cluster}/")
+}
+
+pub fn encode(value: &impl Serialize) -> Bytes {
+    encode_blob(&Blob(to_json(value).into()))
+}
+
+pub fn encode_blob(blob: &Blob) -> Bytes {
+    [&[FORMAT], blob.0.as_bytes()].concat().into()
+}
+
+pub fn decode<T: DeserializeOwned>(key: &str, entry: &Entry) -> Result<T, String> {
+    match entry.value.split_first() {
+        Some((&FORMAT, json)) => {
+            serde_json::from_slice(json).map_err(|error| format!("cannot read the stored {key}: {error}"))
+        }
+        _ => Err(format!("the stored {key} is in a format that this agent does not know")),
+    }
+}
+
+fn read<T: DeserializeOwned + Default>(state: &State, key: &str) -> Result<Versioned<T>, String> {
+    let entry = state.get(key);
+    let value = entry.map(|entry| decode(key, entry)).transpose()?.unwrap_or_default();
+    Ok(Versioned { value, version: entry.map(|entry| entry.version) })
+}
+
+pub fn feed(state: &State) -> Result<Versioned<Feed>, String> {
+    read(state, FEED)
+}
+
+pub fn caught_up(state: &State) -> bool {
+    feed(state).is_ok_and(|feed| feed.value.caught_up)
+}
+
+pub fn inventory(state: &State, key: &AssignmentKey) -> Result<Versioned<Inventory>, String> {
+    read(state, &inventory_key(key))
+}
+
+pub fn version_of(state: &State, key: &str) -> Option<u64> {
+    state.get(key).map(|entry| entry.version)
+}
+
+/// The version of a cluster's desired state.
+pub fn version(state: &State, cluster: &str) -> u64 {
+    version_of(state, &version_key(cluster)).unwrap_or(0)
+}
+
+pub fn assignments(state: &State) -> impl Iterator<Item = Result<Assignment, String>> {
+    state.under(ASSIGNMENTS).map(|(key, entry)| decode(key, entry))
+}
+
+/// Whether a `Remove` or `Release` has been carried out: nothing is left in its inventory.
+pub fn finished(state: &State, assignment: &Assignment) -> bool {
+    !assignment.intent.runs() && state.get(&inventory_key(&assignment.key)).is_none()
+}
+
+pub fn blob<T: DeserializeOwned>(state: &State, digest: Digest) -> Result<T, String> {
+    let key = blob_key(digest);
+    decode(&key, state.get(&key).ok_or_else(|| format!("the stored {key} is missing"))?)
+}
+
+pub fn workload(state: &State, template: &QualifiedName, body: Digest) -> Result<Workload, String> {
+    let parts = blob::<Body>(state, body)?.0.into_iter().map(|part| blob::<Part>(state, part));
+    Ok(Workload::assemble(template.clone(), parts.collect::<Result<Vec<_>, _>>()?))
+}

@@ -1,0 +1,231 @@
+//! Keeps one cluster as the region's state says.
+//!
+//! Each assignment is settled by passes of its own, one at a time, so a slow or failing template holds up no
+//! other. A pass starts when its row, its inventory or one of its objects changes; timers only retry.
+
+mod pass;
+mod prune;
+mod unit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use hansa_drivers::{Changed, Driver};
+use hansa_model::assignment::AssignmentKey;
+use hansa_model::name::QualifiedName;
+use hansa_model::reconcile::{Claims, Want};
+use hansa_raft::State;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep_until};
+
+use self::pass::{Pass, Passed};
+use self::unit::Unit;
+use crate::fence::Permits;
+use crate::{Shared, layout};
+
+/// Requests to one cluster at a time.
+const REQUESTS: usize = 16;
+
+/// Passes at a time.
+const PASSES: usize = 64;
+
+/// What every pass over one cluster shares.
+struct Cluster {
+    agent: Arc<Shared>,
+    name: String,
+    driver: Arc<dyn Driver>,
+    permits: Permits,
+    requests: Semaphore,
+}
+
+pub struct Reconciler {
+    cluster: Arc<Cluster>,
+    /// The state that `units` and `claims` were made from.
+    state: State,
+    units: BTreeMap<QualifiedName, Unit>,
+    claims: Claims,
+    running: BTreeSet<QualifiedName>,
+    /// Some row cannot be read, so it is not known what is wanted.
+    blind: bool,
+    /// The kinds in use may have changed since the driver was told.
+    kinds_changed: bool,
+}
+
+impl Reconciler {
+    pub fn new(agent: Arc<Shared>, name: String, driver: Arc<dyn Driver>, permits: Permits) -> Self {
+        let mut reconciler = Self {
+            cluster: Arc::new(Cluster { agent, name, driver, permits, requests: Semaphore::new(REQUESTS) }),
+            state: State::default(),
+            units: BTreeMap::new(),
+            claims: Claims::default(),
+            running: BTreeSet::new(),
+            blind: false,
+            kinds_changed: false,
+        };
+        // At once, so that the agent knows its services by the time that it answers look-ups.
+        reconciler.refresh();
+        reconciler
+    }
+
+    pub async fn run(mut self) {
+        let cluster = self.cluster.clone();
+        let (mut state, mut standing) = (cluster.agent.group.state(), cluster.agent.group.standing());
+        let (mut permits, mut held) = (cluster.permits.clone(), false);
+        let mut passes = FuturesUnordered::new();
+        self.refresh();
+        loop {
+            let now = Instant::now();
+            let idle = self.units.iter().filter(|(template, _)| !self.running.contains(template));
+            let (due, later): (Vec<_>, Vec<_>) = idle
+                .filter_map(|(template, unit)| Some((unit.due()?, template)))
+                .partition(|(at, _)| *at <= now);
+            let wake = later.into_iter().map(|(at, _)| at).min();
+            let mut due: Vec<_> = due.into_iter().map(|(at, template)| (at, template.clone())).collect();
+            due.sort();
+            for (_, template) in due.into_iter().take(PASSES - passes.len()) {
+                passes.extend(self.start(template).map(Pass::run));
+            }
+            if passes.is_empty() && std::mem::take(&mut self.kinds_changed) {
+                cluster.driver.retain(&self.units.values().flat_map(Unit::kinds).collect());
+            }
+            tokio::select! {
+                biased;
+                Ok(()) = state.changed() => self.refresh(),
+                Ok(()) = standing.changed() => self.units.values_mut().for_each(Unit::retry_now),
+                () = permits.turned(&mut held) => self.units.values_mut().for_each(Unit::retry_now),
+                Some(passed) = passes.next() => self.finish(passed),
+                changed = cluster.driver.changes().next() => self.notice(changed),
+                () = sleep_until(wake.unwrap_or(now)), if wake.is_some() => {}
+            }
+        }
+    }
+
+    /// Brings the units up to the region's present state.
+    fn refresh(&mut self) {
+        let state = self.cluster.agent.state();
+        let before = std::mem::replace(&mut self.state, state.clone());
+        if layout::version(&state, &self.cluster.name) != layout::version(&before, &self.cluster.name) {
+            self.read_rows(&state);
+        }
+        let caught_up = layout::caught_up(&state) && !layout::caught_up(&before);
+        let mut listed = false;
+        for unit in self.units.values_mut() {
+            listed |= unit.read_inventory(&state);
+        }
+        self.kinds_changed |= listed;
+        // Pruning waits for the rest of the feed, and for other templates to list what they take over.
+        if caught_up || listed {
+            self.units.values_mut().filter(|unit| !unit.leftovers.is_empty()).for_each(Unit::wake);
+        }
+    }
+
+    fn read_rows(&mut self, state: &State) {
+        let prefix = layout::assignments_key(&self.cluster.name);
+        let mut gone: BTreeSet<QualifiedName> = self.units.keys().cloned().collect();
+        self.blind = false;
+        for (key, entry) in state.under(&prefix) {
+            let unchanged = key
+                .parse()
+                .ok()
+                .filter(|id| self.units.get(id).is_some_and(|unit| unit.row == entry.version));
+            if let Some(template) = unchanged {
+                gone.remove(&template);
+                continue;
+            }
+            match layout::decode(key, entry) {
+                Ok(assignment) => {
+                    let mut unit = Unit::new(assignment, entry.version);
+                    unit.read_inventory(state);
+                    let template = unit.assignment.key.template.clone();
+                    gone.remove(&template);
+                    self.units.insert(template.clone(), unit);
+                    self.render(&template);
+                }
+                Err(error) => {
+                    tracing::error!(
+                        cluster = self.cluster.name,
+                        error,
+                        "nothing is pruned while an assignment cannot be read"
+                    );
+                    self.blind = true;
+                }
+            }
+        }
+        for template in gone {
+            self.units.remove(&template);
+            self.cluster.agent.board.remove(&self.cluster.name, &template);
+            let affected = self.claims.set(&template, &[], Vec::new());
+            self.wake(&affected);
+        }
+        self.kinds_changed = true;
+    }
+
+    fn render(&mut self, template: &QualifiedName) {
+        let Some(unit) = self.units.get_mut(template) else { return };
+        let exposures = unit.render(&self.state, self.cluster.driver.as_ref());
+        self.cluster.agent.board.expect(&unit.assignment, exposures);
+        let affected = self.claims.set(template, unit.resources(), unit.guesses());
+        self.wake(&affected);
+    }
+
+    fn wake<'a>(&mut self, templates: impl IntoIterator<Item = &'a QualifiedName>) {
+        for template in templates {
+            self.units.get_mut(template).into_iter().for_each(Unit::wake);
+        }
+    }
+
+    fn notice(&mut self, changed: Changed) {
+        if changed.kinds {
+            let unresolved = self
+                .units
+                .iter()
+                .filter(|(_, unit)| unit.has_unresolved())
+                .map(|(template, _)| template.clone());
+            unresolved.collect::<Vec<_>>().iter().for_each(|template| self.render(template));
+            self.units.values_mut().for_each(Unit::wake);
+        }
+        for key in &changed.objects {
+            let claimants = self.claims.claimants(key);
+            self.wake(claimants.templates());
+        }
+        self.units
+            .values_mut()
+            .filter(|unit| !unit.leftovers.is_disjoint(&changed.objects))
+            .for_each(Unit::wake);
+    }
+
+    fn start(&mut self, template: QualifiedName) -> Option<Pass> {
+        let unit = self.units.get(&template)?;
+        let listed_by =
+            |other: &QualifiedName, key: &_| self.units.get(other).is_some_and(|unit| unit.lists(key));
+        let want = |key| match self.blind {
+            true => Want::Pending(template.clone()),
+            false => self.claims.want(key, |other| *other != template && listed_by(other, key)),
+        };
+        let wants = unit.leftovers.iter().map(|key| (key.clone(), want(key))).collect();
+        let claimants =
+            unit.resources().iter().map(|resource| self.claims.claimants(&resource.id.key)).collect();
+        let pass = self.units.get_mut(&template)?.start(self.cluster.clone(), &self.state, claimants, wants);
+        self.running.insert(template);
+        Some(pass)
+    }
+
+    fn finish(&mut self, passed: Passed) {
+        let AssignmentKey { cluster, template } = &passed.assignment.key;
+        self.running.remove(template);
+        let Some(unit) = self.units.get_mut(template).filter(|unit| unit.assignment == passed.assignment)
+        else {
+            return;
+        };
+        let (sync, message) = (passed.outcome.sync, passed.outcome.message.clone());
+        if self.cluster.agent.board.post(&passed.assignment, passed.outcome.clone())
+            && self.cluster.agent.leading()
+        {
+            let revision = passed.assignment.intent.revision();
+            tracing::info!(cluster, %template, revision, detail = message, "{sync:?}");
+        }
+        unit.finish(passed, &self.cluster.agent.host);
+    }
+}

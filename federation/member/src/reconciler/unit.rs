@@ -1,0 +1,186 @@
+//! What the reconciler remembers of one assignment between passes, and when the next is due.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hansa_drivers::Driver;
+use hansa_host::{Backoff, Host};
+use hansa_model::assignment::Assignment;
+use hansa_model::endpoint::Exposure;
+use hansa_model::reconcile::{Author, Claimants, Inventory, Want};
+use hansa_model::resource::{ObjectKey, Rendered, Resource};
+use hansa_raft::State;
+use tokio::time::Instant;
+
+use super::Cluster;
+use super::pass::{Pass, Passed};
+use crate::layout::{self, Versioned};
+
+const RETRY: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
+
+/// The rest after a repair, so that a controller which undoes it cannot draw the agent into a tight loop.
+const REPAIR_PACE: Duration = Duration::from_millis(250);
+
+pub struct Unit {
+    pub assignment: Assignment,
+    /// The version of its row in the region's state.
+    pub row: u64,
+    /// Listed, and no longer wanted.
+    pub leftovers: BTreeSet<ObjectKey>,
+    rendered: Result<Arc<Rendered>, String>,
+    inventory: Result<Versioned<Inventory>, String>,
+    inventory_version: Option<u64>,
+    woken: Option<Instant>,
+    rest_until: Option<Instant>,
+    retry_at: Option<Instant>,
+    backoff: Backoff,
+    /// Objects that the cluster refused. They are not tried again before `retry_at`.
+    refused: BTreeMap<ObjectKey, String>,
+}
+
+impl Unit {
+    pub fn new(assignment: Assignment, row: u64) -> Self {
+        Self {
+            assignment,
+            row,
+            leftovers: BTreeSet::new(),
+            rendered: Ok(Arc::default()),
+            inventory: Ok(Versioned::default()),
+            inventory_version: None,
+            woken: Some(Instant::now()),
+            rest_until: None,
+            retry_at: None,
+            backoff: RETRY,
+            refused: BTreeMap::new(),
+        }
+    }
+
+    /// Returns the services that the assignment exposes.
+    pub fn render(&mut self, state: &State, driver: &dyn Driver) -> Vec<Exposure> {
+        let Some(body) = self.assignment.intent.body() else { return Vec::new() };
+        let workload = layout::workload(state, &self.assignment.key.template, body);
+        self.rendered =
+            workload.as_ref().map_err(Clone::clone).and_then(|workload| driver.render(workload)).map(
+                |mut rendered| {
+                    rendered.resources.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
+                    Arc::new(rendered)
+                },
+            );
+        self.find_leftovers();
+        workload.map(|workload| workload.exposures).unwrap_or_default()
+    }
+
+    /// Returns whether the inventory has changed.
+    pub fn read_inventory(&mut self, state: &State) -> bool {
+        let version = layout::version_of(state, &layout::inventory_key(&self.assignment.key));
+        let changed = std::mem::replace(&mut self.inventory_version, version) != version;
+        if changed {
+            self.inventory = layout::inventory(state, &self.assignment.key);
+            self.find_leftovers();
+            self.wake();
+        }
+        changed
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.inventory.iter().flat_map(|inventory| inventory.value.0.keys())
+    }
+
+    pub fn lists(&self, key: &ObjectKey) -> bool {
+        self.inventory.as_ref().is_ok_and(|inventory| inventory.value.0.contains_key(key))
+    }
+
+    fn find_leftovers(&mut self) {
+        let unresolved =
+            self.rendered.iter().flat_map(|rendered| &rendered.unresolved).map(|object| &object.id.key);
+        let wanted: BTreeSet<_> =
+            self.resources().iter().map(|resource| &resource.id.key).chain(unresolved).collect();
+        self.leftovers =
+            self.listed().filter(|key| self.rendered.is_ok() && !wanted.contains(key)).cloned().collect();
+    }
+
+    /// In the order in which they are applied.
+    pub fn resources(&self) -> &[Resource] {
+        self.rendered.as_ref().map_or(&[], |rendered| &rendered.resources)
+    }
+
+    /// What it may want besides: a template that cannot be rendered keeps what it has.
+    pub fn guesses(&self) -> Vec<ObjectKey> {
+        match &self.rendered {
+            Ok(rendered) => rendered.unresolved.iter().map(|object| object.id.key.clone()).collect(),
+            Err(_) => self.listed().cloned().collect(),
+        }
+    }
+
+    pub fn has_unresolved(&self) -> bool {
+        self.rendered.as_ref().is_ok_and(|rendered| !rendered.unresolved.is_empty())
+    }
+
+    /// The API versions and kinds that it needs watched.
+    pub fn kinds(&self) -> impl Iterator<Item = (String, String)> {
+        let unresolved =
+            self.rendered.iter().flat_map(|rendered| &rendered.unresolved).map(|object| &object.id);
+        let listed =
+            self.inventory.iter().flat_map(|inventory| inventory.value.0.values()).map(|listed| &listed.id);
+        let ids = self.resources().iter().map(|resource| &resource.id).chain(unresolved).chain(listed);
+        ids.map(|id| (id.api_version.clone(), id.key.kind.clone()))
+    }
+
+    pub fn wake(&mut self) {
+        self.woken.get_or_insert_with(Instant::now);
+    }
+
+    /// Circumstances have changed, so what failed may work now.
+    pub fn retry_now(&mut self) {
+        self.refused.clear();
+        self.backoff.reset();
+        self.wake();
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        let due = self.woken.into_iter().chain(self.retry_at).min()?;
+        Some(self.rest_until.map_or(due, |rest| rest.max(due)))
+    }
+
+    pub fn start(
+        &mut self,
+        cluster: Arc<Cluster>,
+        state: &State,
+        claimants: Vec<Claimants>,
+        wants: BTreeMap<ObjectKey, Want>,
+    ) -> Pass {
+        self.woken = None;
+        if self.retry_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.refused.clear();
+        }
+        let author = Author {
+            template: self.assignment.key.template.clone(),
+            revision: self.assignment.intent.revision().unwrap_or(0),
+            group: state.group().unwrap_or_default().into(),
+            version: layout::version(state, &cluster.name),
+        };
+        Pass {
+            cluster,
+            author,
+            assignment: self.assignment.clone(),
+            row: self.row,
+            rendered: self.rendered.clone(),
+            inventory: self.inventory.clone(),
+            claimants,
+            wants,
+            refused: std::mem::take(&mut self.refused),
+        }
+    }
+
+    pub fn finish(&mut self, passed: Passed, host: &Host) {
+        self.refused = passed.refused;
+        self.rest_until = passed.repaired.then(|| Instant::now() + REPAIR_PACE);
+        if passed.unfinished {
+            self.retry_at.get_or_insert_with(|| Instant::now() + self.backoff.next(host));
+        } else {
+            self.retry_at = None;
+            self.backoff.reset();
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Which templates want which objects of one cluster, and what happens where several want the same one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::name::QualifiedName;
+use crate::resource::{ObjectKey, Resource, Sharing};
+
+/// The templates that want one object, each with its version of it. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Claimants(Arc<BTreeMap<QualifiedName, Resource>>);
+
+impl Claimants {
+    pub fn templates(&self) -> impl Iterator<Item = &QualifiedName> {
+        self.0.keys()
+    }
+
+    pub(super) fn key(&self) -> Option<&ObjectKey> {
+        self.0.values().next().map(|resource| &resource.id.key)
+    }
+
+    pub(super) fn only_implied_by(&self, template: &QualifiedName) -> bool {
+        self.0.get(template).is_some_and(|resource| resource.sharing == Sharing::Implied)
+    }
+
+    /// What `template` is to write, and whose stamp may be on it; or the conflict that stops it.
+    ///
+    /// The template whose stamp is on the object keeps it, so two that disagree never take turns.
+    pub(super) fn resolve<'a>(
+        &'a self,
+        template: &'a QualifiedName,
+        incumbent: Option<&QualifiedName>,
+    ) -> Result<(&'a QualifiedName, Resource), String> {
+        let own = self.0.get(template).ok_or("is not part of the template")?;
+        let incumbent = incumbent.and_then(|incumbent| self.0.get_key_value(incumbent));
+        let owner = incumbent.map_or(template, |(owner, _)| owner);
+        if own.sharing == Sharing::Exclusive {
+            return match incumbent.or(self.0.first_key_value()) {
+                Some((winner, theirs)) if theirs.digest != own.digest => {
+                    Err(format!("template {winner} wants it otherwise"))
+                }
+                _ => Ok((owner, own.clone())),
+            };
+        }
+
+        let declared: Vec<_> =
+            self.0.iter().filter(|(_, resource)| resource.sharing == Sharing::Shared).collect();
+        let mut merged = Value::Null;
+        for (claimant, resource) in declared {
+            match merge(&merged, &resource.value()) {
+                Some(both) => merged = both,
+                None if claimant == template => {
+                    return Err("another template sets one of its fields otherwise".into());
+                }
+                None => {}
+            }
+        }
+        Ok((
+            owner,
+            if merged.is_null() {
+                own.clone()
+            } else {
+                Resource::new(own.id.clone(), own.stage, own.sharing, &merged)
+            },
+        ))
+    }
+}
+
+/// Both values in one, unless they disagree on a field.
+fn merge(first: &Value, second: &Value) -> Option<Value> {
+    match (first, second) {
+        (Value::Null, only) | (only, Value::Null) => Some(only.clone()),
+        (Value::Object(fields), Value::Object(more)) => {
+            let mut fields = fields.clone();
+            for (name, value) in more {
+                fields.insert(name.clone(), merge(&first[name], value)?);
+            }
+            Some(fields.into())
+        }
+        _ => (first == second).then(|| first.clone()),
+    }
+}
+
+/// Whether other templates want an object that one has let go of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Want {
+    None,
+    /// This template wants it, or may, and has not listed it yet.
+    Pending(QualifiedName),
+    /// Another template has listed it, or has objects inside it.
+    Settled,
+}
+
+/// Every claim in one cluster.
+#[derive(Debug, Default)]
+pub struct Claims {
+    by_object: BTreeMap<ObjectKey, Claimants>,
+    by_template: BTreeMap<QualifiedName, BTreeSet<ObjectKey>>,
+    /// Objects of a template that could not be rendered. Their namespaces are not to be relied on.
+    guesses: BTreeMap<QualifiedName, Vec<ObjectKey>>,
+}
+
+impl Claims {
+    /// Replaces a template's claims. Returns the templates that share an object on which they changed.
+    pub fn set(
+        &mut self,
+        template: &QualifiedName,
+        resources: &[Resource],
+        guesses: Vec<ObjectKey>,
+    ) -> BTreeSet<QualifiedName> {
+        let wanted: BTreeMap<&ObjectKey, &Resource> =
+            resources.iter().map(|resource| (&resource.id.key, resource)).collect();
+        let before = self.by_template.remove(template).unwrap_or_default();
+        let mut affected = BTreeSet::new();
+        for key in before.iter().chain(wanted.keys().copied()) {
+            let claimants = self.by_object.entry(key.clone()).or_default();
+            let resource = wanted.get(key).copied();
+            if claimants.0.get(template) != resource {
+                let claims = Arc::make_mut(&mut claimants.0);
+                let old = claims.remove(template);
+                if old.iter().chain(resource).any(|resource| resource.sharing != Sharing::Implied) {
+                    affected.extend(claims.keys().cloned());
+                }
+                claims.extend(resource.map(|resource| (template.clone(), resource.clone())));
+            }
+            if claimants.0.is_empty() {
+                self.by_object.remove(key);
+            }
+        }
+        if !wanted.is_empty() {
+            self.by_template.insert(template.clone(), wanted.into_keys().cloned().collect());
+        }
+        self.guesses.remove(template);
+        self.guesses.extend((!guesses.is_empty()).then(|| (template.clone(), guesses)));
+        affected
+    }
+
+    pub fn claimants(&self, key: &ObjectKey) -> Claimants {
+        self.by_object.get(key).cloned().unwrap_or_default()
+    }
+
+    /// `has_listed` says whether a template has the object in its inventory.
+    pub fn want(&self, key: &ObjectKey, has_listed: impl Fn(&QualifiedName) -> bool) -> Want {
+        let claimants = self.claimants(key);
+        let guessed = |guess: &ObjectKey| guess.kind == key.kind && guess.name == key.name;
+        let guessers = self
+            .guesses
+            .iter()
+            .filter(|(_, guesses)| guesses.iter().any(guessed))
+            .map(|(template, _)| template);
+        let interested: Vec<_> = claimants.templates().chain(guessers).collect();
+
+        let mut every_key = self.by_object.keys().chain(self.guesses.values().flatten());
+        let inhabited =
+            *key == ObjectKey::of_namespace(&key.name) && every_key.any(|other| other.namespace == key.name);
+        match interested.first() {
+            _ if interested.iter().any(|template| has_listed(template)) => Want::Settled,
+            Some(template) => Want::Pending((*template).clone()),
+            None if inhabited => Want::Settled,
+            None => Want::None,
+        }
+    }
+}
