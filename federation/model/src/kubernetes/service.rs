@@ -1,0 +1,87 @@
+//! A portable `service` in Kubernetes' terms. Nothing here depends on the revision, so pods restart only when
+//! what they run changes.
+
+use serde_json::{Value, json};
+
+use crate::document::ServiceSpec;
+
+/// A Deployment, and a Service if there are ports.
+pub(super) fn manifests(name: &str, service: &ServiceSpec) -> Result<Vec<Value>, String> {
+    let image = service.image.as_ref().ok_or(
+        "the service has no image, and Kubernetes needs one: set service.image, or place the template on process clusters only",
+    )?;
+    let selector = json!({"hansa.dev/service": name});
+    let labels = json!({"hansa.dev/service": name, "app.kubernetes.io/name": name});
+    let pod = filled(json!({
+        "containers": [container(name, image, service)],
+        "nodeSelector": service.node_selector,
+        "tolerations": service.tolerations,
+        "topologySpreadConstraints": [{
+            "maxSkew": 1,
+            "topologyKey": "topology.kubernetes.io/zone",
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": selector},
+        }],
+    }));
+    let mut manifests = vec![json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {
+            "replicas": service.replicas,
+            "selector": {"matchLabels": selector},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
+    })];
+    if !service.ports.is_empty() {
+        let ports = service.ports.iter().map(
+            |port| json!({"name": port.name, "port": port.port, "targetPort": port.name, "protocol": "TCP"}),
+        );
+        manifests.push(json!({
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"name": name, "labels": labels},
+            "spec": {"selector": selector, "ports": Value::from_iter(ports)},
+        }));
+    }
+    Ok(manifests)
+}
+
+fn container(name: &str, image: &str, service: &ServiceSpec) -> Value {
+    // Hansa's variables come first: `$(NAME)` in a value sees only those before it.
+    let env = [("HOST".to_owned(), "0.0.0.0".to_owned())]
+        .into_iter()
+        .chain(service.ports.first().map(|port| ("PORT".into(), port.port.to_string())))
+        .chain(service.ports.iter().map(|port| (port.variable(), port.port.to_string())))
+        .chain(service.env.clone())
+        .map(|(name, value)| json!({"name": name, "value": value}));
+    let ports = service
+        .ports
+        .iter()
+        .map(|port| json!({"name": port.name, "containerPort": port.port, "protocol": "TCP"}));
+    let probe = service.health.as_ref().zip(service.health_port()).map(
+        |(health, port)| json!({"httpGet": {"path": health.http, "port": port.name}, "periodSeconds": 2}),
+    );
+    let resources = service.resources.as_ref().map(|resources| {
+        let [cpu, memory] =
+            [&resources.cpu, &resources.memory].map(|amount| amount.as_ref().map(ToString::to_string));
+        filled(json!({"requests": filled(json!({"cpu": cpu, "memory": memory}))}))
+    });
+    filled(json!({
+        "name": name,
+        "image": image,
+        "command": service.command,
+        "env": Value::from_iter(env),
+        "ports": Value::from_iter(ports),
+        "readinessProbe": probe,
+        "resources": resources,
+    }))
+}
+
+/// Without its empty fields, which an apply would claim.
+fn filled(mut map: Value) -> Value {
+    if let Some(fields) = map.as_object_mut() {
+        fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));
+    }
+    map
+}
