@@ -1,0 +1,88 @@
+//! Stands in for a scheduler and one node's kubelet. It runs nothing: it gives each Pod an address, says that
+//! it is ready (or has succeeded, if it is meant to end), and finishes its deletion.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use crate::Client;
+
+/// A Pod with this anywhere in the name of an image starts, but never becomes ready.
+pub const NEVER_READY: &str = "never-ready";
+
+const NODE: &str = "lab";
+
+/// Reserved for benchmarks and never routed. An EndpointSlice may not hold a loopback address.
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+
+/// Stops on drop.
+pub struct Kubelet {
+    _stop: oneshot::Sender<()>,
+}
+
+impl Kubelet {
+    /// Runs on a thread of its own, so that it outlives the runtime of the test that started a shared lab.
+    pub async fn start(client: Client) -> Result<Self> {
+        let labels = json!({"kubernetes.io/os": "linux", "topology.kubernetes.io/zone": "a"});
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        let node = json!({"metadata": {"name": NODE, "labels": labels}, "status": status});
+        client.create("/api/v1/nodes", &node).await?;
+        let (stop, stopped) = oneshot::channel();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        std::thread::spawn(move || {
+            runtime.spawn(async move {
+                let mut address = FIRST_ADDRESS.to_bits();
+                // A new watch starts with every Pod, so whatever failed is tried again.
+                while serve(&client, &mut address).await.is_err() {
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            });
+            let _ = runtime.block_on(stopped);
+        });
+        Ok(Self { _stop: stop })
+    }
+}
+
+async fn serve(client: &Client, address: &mut u32) -> Result<()> {
+    let mut pods = client.watch("/api/v1/pods").await?;
+    loop {
+        let event = pods.next().await?;
+        if event["type"] != "DELETED" {
+            tend(client, &event["object"], address).await?;
+        }
+    }
+}
+
+async fn tend(client: &Client, pod: &Value, address: &mut u32) -> Result<()> {
+    let (metadata, spec) = (&pod["metadata"], &pod["spec"]);
+    let (namespace, name) =
+        metadata["namespace"].as_str().zip(metadata["name"].as_str()).context("no Pod")?;
+    let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+    if !metadata["deletionTimestamp"].is_null() {
+        if metadata["deletionGracePeriodSeconds"] != 0 {
+            client.delete(&format!("{path}?gracePeriodSeconds=0")).await?;
+        }
+    } else if spec["nodeName"].is_null() {
+        let binding = json!({"metadata": {"name": name}, "target": {"kind": "Node", "name": NODE}});
+        client.create(&format!("{path}/binding"), &binding).await?;
+    } else if pod["status"]["podIP"].is_null() {
+        let mut images =
+            spec["containers"].as_array().into_iter().flatten().filter_map(|c| c["image"].as_str());
+        let (phase, ready) = match images.any(|image| image.contains(NEVER_READY)) {
+            true => ("Running", "False"),
+            false if spec["restartPolicy"] == "Always" => ("Running", "True"),
+            false => ("Succeeded", "False"),
+        };
+        let ip = Ipv4Addr::from_bits(*address).to_string();
+        *address += 1;
+        let since = &metadata["creationTimestamp"];
+        let conditions = [json!({"type": "Ready", "status": ready, "lastTransitionTime": since})];
+        let status = json!({"phase": phase, "podIP": ip, "podIPs": [{"ip": ip}], "conditions": conditions});
+        let patch = json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status});
+        client.patch(&format!("{path}/status"), &patch).await?;
+    }
+    Ok(())
+}

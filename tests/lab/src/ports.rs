@@ -1,0 +1,52 @@
+//! Ports that no other test process is given, and that the kernel does not hand to outgoing connections.
+
+use std::fs::File;
+use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use tokio::net::TcpSocket;
+
+/// Below the ephemeral range, which starts at 32768 on Linux and higher elsewhere.
+const PORTS: Range<u16> = 20_000..30_000;
+
+/// A TCP port that is free, and reserved until this process ends, so a server can stop and come back on it.
+pub fn free_port() -> Result<u16> {
+    let dir = std::env::temp_dir().join("hansa-test-ports");
+    std::fs::create_dir_all(&dir)?;
+    for port in PORTS {
+        let path = dir.join(port.to_string());
+        let Ok(lock) = File::create(&path).or_else(|_| File::open(&path)) else { continue };
+        if lock.try_lock().is_ok() && is_free(port)? {
+            std::mem::forget(lock);
+            return Ok(port);
+        }
+    }
+    bail!("no port in {PORTS:?} can be reserved in {}", dir.display())
+}
+
+/// Binds without listening: a child that another thread is forking would hold a listener open for a moment.
+fn is_free(port: u16) -> Result<bool> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    Ok(socket.bind((Ipv4Addr::LOCALHOST, port).into()).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn ports_taken_at_once_are_distinct_and_can_be_bound() {
+        let threads: Vec<_> = (0..16).map(|_| std::thread::spawn(free_port)).collect();
+        let ports: BTreeSet<_> = threads.into_iter().map(|thread| thread.join().unwrap().unwrap()).collect();
+        assert_eq!(ports.len(), 16);
+        for port in ports {
+            let _listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
+            assert!(!is_free(port).unwrap());
+        }
+    }
+}
