@@ -1,1 +1,146 @@
 //! Hansa's Kubernetes driver.
+//!
+//! It carries out what `hansa_model::kubernetes` decides: one watch for each kind in use fills a cache, and
+//! every write is conditional on what was seen. A kind that fails takes no other with it.
+
+mod api;
+mod connection;
+mod discovery;
+mod fence;
+mod kind;
+mod kubeconfig;
+mod objects;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hansa_drivers::{Changes, Driver, Error, Fence};
+use hansa_model::body::Workload;
+use hansa_model::config::KubernetesConfig;
+use hansa_model::endpoint::Replica;
+use hansa_model::kubernetes::render;
+use hansa_model::name::QualifiedName;
+use hansa_model::resource::{Live, ObjectKey, ObjectRef, Observation, Rendered, Resource, Stamp};
+use hansa_model::status::DriverKind;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::connection::Connection;
+use crate::discovery::Discovery;
+use crate::kind::Kind;
+pub use crate::kubeconfig::contexts;
+
+const NAMESPACES: (&str, &str) = ("v1", "Namespace");
+const SERVICES: (&str, &str) = ("v1", "Service");
+const SLICES: (&str, &str) = ("discovery.k8s.io/v1", "EndpointSlice");
+
+/// One Kubernetes cluster.
+pub struct KubernetesDriver {
+    cluster: Arc<Cluster>,
+    /// By API version and kind.
+    watches: Mutex<BTreeMap<(String, String), Watch>>,
+    runtime: Handle,
+}
+
+/// What the driver shares with its watches.
+struct Cluster {
+    connection: Connection,
+    discovery: Discovery,
+    changes: Changes,
+    /// A CustomResourceDefinition has changed, so a kind that was missing may be there.
+    definitions: Notify,
+}
+
+struct Watch {
+    kind: Arc<Kind>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl KubernetesDriver {
+    /// Checks the kubeconfig and starts to watch. It does not wait for the cluster, which may be down.
+    pub async fn start(config: KubernetesConfig) -> Result<Self, String> {
+        let cluster = Cluster {
+            connection: Connection::open(config).await?,
+            discovery: Discovery::default(),
+            changes: Changes::default(),
+            definitions: Notify::new(),
+        };
+        let driver =
+            Self { cluster: Arc::new(cluster), watches: Mutex::default(), runtime: Handle::current() };
+        driver.watched(NAMESPACES);
+        Ok(driver)
+    }
+
+    /// A kind, which is looked up and watched from now on.
+    fn watched(&self, (api_version, name): (&str, &str)) -> Arc<Kind> {
+        if (api_version, name) == SERVICES {
+            self.watched(SLICES);
+        }
+        let mut watches = self.watches.lock();
+        let watch = watches.entry((api_version.into(), name.into())).or_insert_with(|| {
+            let kind = Arc::new(Kind::new(self.cluster.clone(), api_version, name));
+            Watch { _task: AbortOnDropHandle::new(self.runtime.spawn(watch::run(kind.clone()))), kind }
+        });
+        watch.kind.clone()
+    }
+
+    fn kind_of(&self, id: &ObjectRef) -> Arc<Kind> {
+        self.watched((&id.api_version, &id.key.kind))
+    }
+}
+
+#[async_trait]
+impl Driver for KubernetesDriver {
+    fn kind(&self) -> DriverKind {
+        DriverKind::Kubernetes
+    }
+
+    fn render(&self, workload: &Workload) -> Result<Rendered, String> {
+        render(workload, |api_version, kind| self.watched((api_version, kind)).scope())
+    }
+
+    fn retain(&self, kinds: &BTreeSet<(String, String)>) {
+        let services = kinds.contains(&(SERVICES.0.into(), SERVICES.1.into()));
+        self.watches.lock().retain(|pair, _| {
+            let name = (pair.0.as_str(), pair.1.as_str());
+            kinds.contains(pair) || name == NAMESPACES || (name == SLICES && services)
+        });
+    }
+
+    fn changes(&self) -> &Changes {
+        &self.cluster.changes
+    }
+
+    fn observe(&self, id: &ObjectRef) -> Observation {
+        self.kind_of(id).observe(&id.key)
+    }
+
+    async fn read(&self, id: &ObjectRef) -> Observation {
+        objects::read(&self.kind_of(id), &id.key)
+            .await
+            .unwrap_or_else(|failure| Observation::Unknown(failure.into()))
+    }
+
+    async fn apply(&self, resource: &Resource, stamp: &Stamp, seen: Option<&Live>) -> Result<(), Error> {
+        objects::apply(&self.kind_of(&resource.id), resource, stamp, seen).await
+    }
+
+    async fn delete(&self, id: &ObjectRef, seen: &Live) -> Result<(), Error> {
+        Ok(objects::delete(&self.kind_of(id), &id.key, seen).await?)
+    }
+
+    fn replicas(&self, service: &QualifiedName) -> Vec<Replica> {
+        let key = ObjectKey::new("", SERVICES.1, &service.namespace, &service.name);
+        let live = self.watched(SERVICES).cache(|cache| cache.get(&key));
+        let revision = live.and_then(|live| Some(live.stamp.as_ref()?.revision)).unwrap_or_default();
+        self.watched(SLICES).cache(|cache| cache.replicas(&key, revision))
+    }
+
+    fn fence(&self) -> Option<&dyn Fence> {
+        Some(&self.cluster.connection)
+    }
+}
