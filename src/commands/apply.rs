@@ -48,9 +48,7 @@ pub async fn run(options: &Options, args: Args) -> Result<()> {
     for applied in Client::new(options)?.apply(&documents).await? {
         say(summary(&applied))?;
         if !applied.warning.is_empty() {
-            let subject = subject(&applied);
-            let warning = applied.warning.strip_prefix(&subject).unwrap_or(&applied.warning).trim_start();
-            remark(format_args!("warning: {subject} {warning}"));
+            remark(format_args!("warning: {} {}", subject(&applied), applied.warning));
         }
     }
     Ok(())

@@ -49,6 +49,10 @@ pub fn load(inputs: &[Input], namespace: Option<&str>) -> Result<Vec<Document>, 
                           spec.from.path";
             return Err(Error::new(spot.place(), advice));
         }
+        if value["kind"].is_null() && !value["tokenFile"].is_null() {
+            let advice = "these are settings, not a document to apply; name the files or folders beside it";
+            return Err(Error::new(spot.place(), advice));
+        }
         if !sources.is_empty() {
             pull_in(&spot, &mut value, &sources, namespace)?;
         }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hansa_host::RegionToken;
 use hansa_model::document::DEFAULT_NAMESPACE;
 use hansa_model::endpoint::Endpoint;
 use hansa_model::status::{AgentStatus, AssignmentStatus};
@@ -26,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Lookout {
     pub region: String,
     pub agents: Vec<Client>,
-    credential: String,
+    token: String,
     http: reqwest::Client,
 }
 
@@ -37,7 +36,7 @@ impl Lookout {
         Ok(Self {
             region: region.site.region.clone(),
             agents: region.agents.iter().map(|agent| agent.api.clone()).collect(),
-            credential: read_token(&region.token_file)?.parse::<RegionToken>()?.credential(),
+            token: read_token(&region.token_file)?,
             http: http.timeout(PATIENCE).build()?,
         })
     }
@@ -74,7 +73,7 @@ impl Lookout {
     pub async fn assignments(&self) -> Result<Vec<AssignmentStatus>> {
         let mut all = Vec::new();
         for agent in &self.agents {
-            let status: AgentStatus = agent.bearing(self.credential.clone()).get("/v1/status").await?;
+            let status: AgentStatus = agent.bearing(self.token.clone()).get("/v1/status").await?;
             all.extend(status.templates.into_values().flatten());
         }
         Ok(all)

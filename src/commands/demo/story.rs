@@ -145,6 +145,7 @@ impl Story<'_> {
         let held = self.cut.assignments().await?;
         let unchanged = !held.is_empty() && held.iter().all(|status| status.desired_revision == Some(1));
         ensure!(unchanged, "the agents of {CUT} did not stay on revision 1 while they were cut off");
+        let old = self.cut.replicas(REPLICAS, OLD).await?;
         let relay = &self.cut_region.relay;
         self.saw(format_args!(
             "until now, {CUT}'s agents held revision 1; the relay dropped {} bytes",
@@ -155,6 +156,15 @@ impl Story<'_> {
 
         self.await_health(2, None).await?;
         self.see_serving(&self.cut, NEW).await?;
+        eventually("the old replicas to stop", async || {
+            for (address, pid) in &old {
+                let answer = self.cut.ask(address).await;
+                ensure!(!answer.is_ok_and(|greeting| greeting.pid == *pid), "pid {pid} still answers");
+            }
+            Ok(())
+        })
+        .await?;
+        self.saw(format_args!("its old replicas, pids {}, have stopped", list(old.values())))?;
         self.await_traffic(Phase::Healed).await?;
         eventually("traffic to reach the change", async || {
             ensure!(self.traffic.tally().counts(CUT, Phase::Healed).new > 0, "it has not");

@@ -88,7 +88,7 @@ fn judge(condition: &Condition, status: &TemplateStatus, selected: &BTreeSet<Str
         )));
     }
     if status.placed == 0 {
-        return Ok(Standing::stalled(&format!("{template} is placed nowhere: {}", status.message)));
+        return Ok(Standing::stalled(&format!("{template} {}", status.message)));
     }
     let clusters: Vec<(bool, String)> = (status.clusters.iter())
         .filter(|status| status.desired_revision.is_some())
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn having_no_cluster_to_wait_for_is_not_success() {
         let nowhere = standing(&condition(None, None), json!([]), &[]);
-        assert!(!nowhere.reached && nowhere.summary.ends_with("placed nowhere: matches no cluster"));
+        assert!(!nowhere.reached && nowhere.summary == "template shop/web matches no cluster");
         let (narrow, clusters) = (condition(None, Some("x")), json!([healthy("a"), behind("b")]));
         assert!(standing(&narrow, clusters.clone(), &["a"]).reached);
         let unmatched = standing(&narrow, clusters, &["z"]);
