@@ -61,9 +61,25 @@ pub fn parse(origin: &str, bytes: &[u8]) -> Result<Vec<Node>, Error> {
         Some(Err(json)) => yaml::parse(&text).map_err(|yaml| if yaml.line > json.line { yaml } else { json }),
         None => yaml::parse(&text),
     };
-    let mut documents = parsed.map_err(|fault| Error::at(origin, fault.line, fault.reason))?;
+    let mut documents =
+        parsed.map_err(|Fault { line, reason }| Error::at(origin, line, reason + &hint(&text, line)))?;
     documents.retain(|document| !matches!(*document.shape, Shape::Scalar(Value::Null)));
     Ok(documents)
+}
+
+/// What pasting tends to bring along, and a parser only stumbles over a line or two later.
+fn hint(text: &str, fault: usize) -> String {
+    let nearby = (1..=fault).zip(text.lines()).skip(fault.saturating_sub(3));
+    let mut hints = nearby.filter_map(|(number, line)| {
+        let cause = match line.trim_start() {
+            _ if line.contains('\u{a0}') => "has a no-break space, which does not count as a blank",
+            start if start.starts_with("```") => "is a Markdown fence",
+            start if start.starts_with("//") => "starts with //, which is no comment in YAML or JSON",
+            _ => return None,
+        };
+        Some(format!("; line {number} {cause}"))
+    });
+    hints.next().unwrap_or_default()
 }
 
 /// Refuses a key that is given two values: one would be lost, as a whole object is when a `---` is left out.

@@ -69,6 +69,17 @@ fn a_syntax_error_gives_its_line_and_none_of_the_text() {
 }
 
 #[test]
+fn what_was_pasted_along_is_named() {
+    for (text, wanted) in [
+        ("a:\u{a0}1\nb: 2\n", "line 1 has a no-break space"),
+        ("```yaml\na: 1\n```\n", "line 1 is a Markdown fence"),
+        ("// note\n{\n  \"a\": 1\n}", "line 1 starts with //"),
+    ] {
+        assert!(refusal(text).contains(wanted), "{}", refusal(text));
+    }
+}
+
+#[test]
 fn a_key_may_be_repeated_only_with_the_same_value() {
     assert_eq!(read("a: 1\na: 1\n"), json!({"a": 1}));
     assert!(refusal("a: 1\na: 2\n").starts_with("f:2: this key has another value at line 1"));
