@@ -1,5 +1,5 @@
 # Two replicas of a small HTTP service on every production cluster. It runs under `hansa up` as it is:
-#   hansa apply -f examples/hello.yaml
+#   hansa apply -f hello.yaml
 #   hansa wait template/hello --for healthy
 #   hansa get endpoints hello
 apiVersion: hansa.dev/v1

@@ -81,7 +81,11 @@ impl Drop for Loan {
 /// Ends a loan whose holder has died.
 pub fn recover(path: &Path) -> Result<()> {
     if path.with_added_extension(RECORD).metadata().is_ok_and(|record| record.len() > 0) {
-        Loan::lock(path).with_context(|| format!("cannot tell whether `hansa up` has {}", path.display()))?;
+        let loan = Loan::lock(path)
+            .with_context(|| format!("cannot tell whether `hansa up` has {}", path.display()))?;
+        if loan.is_some() {
+            remark(format_args!("warning: `hansa up` was killed, so {} is your own again", path.display()));
+        }
     }
     Ok(())
 }

@@ -216,8 +216,10 @@ impl Client {
         let cause = anyhow::Error::from(error).root_cause().to_string();
         let next = if cause.contains("certificate") {
             "give the hub's CA with --ca or HANSA_CA, and use a name that its certificate has"
+        } else if cause.contains("corrupt message") {
+            "it does not speak TLS, so try http://"
         } else if sent {
-            "check whether it speaks http or https; a change that was sent may have been made"
+            "if it speaks TLS, try https://; if not, a change that was sent may have been made"
         } else {
             "check that it is running, and that --server, HANSA_SERVER or the config file has its URL"
         };

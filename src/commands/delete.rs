@@ -33,7 +33,7 @@ pub async fn run(options: &Options, args: Args) -> Result<()> {
         let region = Target::parse(&args.words, options.namespace())?.iter().any(|t| t.kind == Kind::Region);
         ensure!(
             !region,
-            "a region goes with its last cluster and token: delete those, and `hansa region revoke` these"
+            "a region lasts while it has a cluster or a token: delete its clusters and revoke its tokens"
         );
         Target::parse_named(&args.words, options.namespace(), "delete", &[Kind::Template, Kind::Cluster])?
     } else {

@@ -10,9 +10,10 @@ use crate::client::loan::Loan;
 use crate::local::{self, Federation, Site};
 use crate::output::{count, remark, say};
 
-const TRY_PROCESSES: [&str; 7] = [
-    "hansa get clusters",
-    "hansa apply -f examples/hello.yaml",
+/// Built in, because an installed `hansa` has no `examples/` beside it.
+const HELLO: &str = include_str!("../../examples/hello.yaml");
+
+const TRY_HELLO: [&str; 5] = [
     "hansa wait template/hello --for healthy",
     "hansa get endpoints hello",
     "curl \"$(hansa get endpoints hello -o name | head -n 1)\"",
@@ -88,7 +89,8 @@ async fn welcome(federation: &Federation, config_is_lent: bool, kubernetes: bool
     overview.print()?;
     say(format_args!("\nThe logs are in {}. In another terminal, try:\n", federation.logs().display()))?;
     let Some(first) = federation.regions.first().filter(|_| kubernetes) else {
-        federation.suggest(config_is_lent, &TRY_PROCESSES)?;
+        let apply = format!("hansa apply -f {}", federation.hand_out("hello.yaml", HELLO)?);
+        federation.suggest(config_is_lent, &[&["hansa get clusters", &apply][..], &TRY_HELLO].concat())?;
         return say("\nCtrl-C stops everything.");
     };
     let commands = [

@@ -1,15 +1,24 @@
 //! Commands for a person to paste into another terminal.
 
-use std::env;
 use std::path::Path;
+use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Federation;
 use crate::client::variable;
 use crate::output::say;
 
 impl Federation {
+    /// Puts a file in the federation's folder, unless it is there already, and gives its path for a shell.
+    pub fn hand_out(&self, name: &str, text: &str) -> Result<String> {
+        let path = self.home.path.join(name);
+        if !path.exists() {
+            fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(shell_word(&path))
+    }
+
     /// Prints `commands`, after whatever a shell needs for `hansa` to be this program and to find this hub.
     pub fn suggest(&self, config_is_lent: bool, commands: &[&str]) -> Result<()> {
         let path = env::var_os("PATH").unwrap_or_default();

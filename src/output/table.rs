@@ -1,7 +1,7 @@
 //! Aligned columns: wrapped to fit a terminal, and one line a row anywhere else.
 
 use anyhow::Result;
-use comfy_table::{ColumnConstraint, ContentArrangement, Width, presets};
+use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Width, presets};
 
 use super::{one_line, say};
 
@@ -9,7 +9,7 @@ const GAP: u16 = 2;
 
 /// It can be printed in parts, and its columns never narrow from one to the next.
 pub struct Table {
-    rows: Vec<Vec<String>>,
+    rows: Vec<Vec<Cell>>,
     widths: Vec<u16>,
 }
 
@@ -22,7 +22,10 @@ impl Table {
 
     /// An empty cell gets a dash, so that a script finds every column.
     pub fn add(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let shown = |text: String| if text.is_empty() { "-".into() } else { text };
+        let shown = |text: String| {
+            let breaks_at = if text.contains(' ') { ' ' } else { ',' };
+            Cell::new(if text.is_empty() { "-" } else { &text }).set_delimiter(breaks_at)
+        };
         self.rows.push(cells.into_iter().map(|cell| shown(one_line(cell.as_ref()))).collect());
     }
 
