@@ -18,7 +18,7 @@ pub async fn healthz() -> &'static str {
 }
 
 pub async fn no_route(uri: Uri) -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, format!("there is no route {}; /docs lists them", quoted(uri.path())))
+    Refusal::no_route(format!("there is no route {}; /docs lists them", quoted(uri.path())))
 }
 
 async fn no_method(method: Method, uri: Uri) -> Refusal {

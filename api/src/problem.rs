@@ -12,6 +12,7 @@ use hansa_model::reply::Problem;
 #[derive(Debug)]
 pub struct Refusal {
     status: StatusCode,
+    kind: &'static str,
     detail: String,
     path: Option<String>,
 }
@@ -20,11 +21,15 @@ pub type Reply<T = Response> = Result<T, Refusal>;
 
 impl Refusal {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: detail.to_string(), path: None }
+        Self { status, kind: Problem::PLAIN, detail: detail.to_string(), path: None }
     }
 
     pub fn bad_request(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn no_route(detail: impl ToString) -> Self {
+        Self { kind: Problem::NO_ROUTE, ..Self::new(StatusCode::NOT_FOUND, detail) }
     }
 
     fn at(self, path: String) -> Self {
@@ -35,7 +40,7 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let problem = Problem {
-            kind: "about:blank".into(),
+            kind: self.kind.into(),
             title: self.status.canonical_reason().unwrap_or_default().into(),
             status: self.status.as_u16(),
             detail: self.detail,

@@ -202,9 +202,9 @@ impl Client {
                 let what = if self.token.is_some() { "does not accept the token" } else { "needs a token" };
                 format!("{} {what}; give the hub's admin.token with --token-file or HANSA_TOKEN", self.server)
             }
-            (Ok(problem), _) => problem.detail,
+            (Ok(problem), _) if problem.kind != Problem::NO_ROUTE => problem.detail,
             // Whatever this is, its "not found" says nothing about a document.
-            (Err(_), _) => {
+            _ => {
                 return Err(anyhow!("{} answered {status}, not as a hub does; check --server", self.server));
             }
         };

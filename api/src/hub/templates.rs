@@ -135,7 +135,7 @@ pub async fn list_revisions(
 }
 
 /// Read one revision of a template
-#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}/revisions/{revision}", tag = "templates", params(Named, ("revision" = u64, Path)),
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/templates/{name}/revisions/{revision}", tag = "templates", params(("namespace" = String, Path), ("name" = String, Path), ("revision" = u64, Path)),
     responses((status = 200, description = "The revision.", body = Revision), (status = 404, description = "There is no such revision, or it is no longer kept.")))]
 pub async fn get_revision(
     State(hub): State<Hub>,

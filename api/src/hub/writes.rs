@@ -162,8 +162,8 @@ pub struct ApplyQuery {
 
 /// Create or replace many documents, all or none
 #[utoipa::path(post, path = "/v1/apply", tag = "apply", params(ApplyQuery),
-    request_body(description = "Clusters and templates, each with its `apiVersion` and `kind`.",
-                 content((Vec<Object> = "application/json"), (String = "application/yaml"))),
+    request_body(content = Vec<Object>, content_type = "application/json",
+                 description = "Clusters and templates, each with its `apiVersion` and `kind`. A YAML stream is taken too."),
     responses((status = 200, description = "What became of each, in order.", body = AppliedList),
               (status = 422, description = "One is not valid, and none was written.")))]
 pub async fn apply(

@@ -97,10 +97,11 @@ impl Agent {
         self.0.stopping.cancelled().await;
     }
 
-    /// Whether `bearer` is one of this region's tokens.
+    /// Whether `bearer` is one of this region's tokens, or the credential derived from one.
     pub fn admits(&self, bearer: &str) -> bool {
         // Comparing hashes takes the same time however much of a guess is right.
-        self.0.settings.tokens.iter().any(|token| Digest::of(token.reveal()) == Digest::of(bearer))
+        let mut known = self.0.settings.tokens.iter().flat_map(|token| [token.reveal(), token.credential()]);
+        known.any(|known| Digest::of(known) == Digest::of(bearer))
     }
 
     /// The replicas of a service in this region, or `None` if no template here exposes it.

@@ -60,6 +60,14 @@ pub struct Problem {
     pub path: Option<String>,
 }
 
+impl Problem {
+    /// The type of a problem that its status says all about.
+    pub const PLAIN: &str = "about:blank";
+
+    /// The type of a 404 that is about the route, and says nothing about any document.
+    pub const NO_ROUTE: &str = "urn:hansa:problem:no-route";
+}
+
 /// What a write did to a document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Action {

@@ -7,8 +7,8 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use tokio::net::TcpSocket;
 
-/// Below the ephemeral range, which starts at 32768 on Linux and higher elsewhere.
-const PORTS: Range<u16> = 20_000..30_000;
+/// Above the ports of process replicas, and below the ephemeral range, which starts at 32768 on Linux.
+const PORTS: Range<u16> = 30_000..32_768;
 
 /// A TCP port that is free, and reserved until this process ends, so a server can stop and come back on it.
 pub fn free_port() -> Result<u16> {

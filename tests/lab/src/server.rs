@@ -167,6 +167,11 @@ impl Server {
         Ok(())
     }
 
+    /// The PEM certificate that the server's own is checked against.
+    pub fn ca(&self) -> &str {
+        &self.ca
+    }
+
     pub(crate) fn ca_data(&self) -> String {
         STANDARD.encode(&self.ca)
     }

@@ -1,0 +1,16 @@
+//! The built `hansa`, used from outside: real processes, real sockets, real disks.
+//!
+//! Tests under `lab_` need the Kubernetes lab, those with `corpus_` the public manifests too, and those with
+//! `full_` are slow. All three are ignored unless `tests/run` asks for them.
+
+#![cfg(test)]
+
+mod api;
+mod auth;
+mod cli;
+mod harness;
+#[path = "kubernetes/mod.rs"]
+mod lab_kubernetes;
+mod local;
+mod openapi;
+mod region;
