@@ -1,4 +1,4 @@
-//! A region's token, and the two things that its agents derive from it.
+//! A region's token, and what its agents derive from it.
 //!
 //! The hub only ever sees the derived credential again, and stores a hash of that. So neither the hub's
 //! database nor its traffic gives away the key that a region's agents trust each other with.
@@ -41,6 +41,12 @@ impl RegionToken {
     /// What an agent presents to the hub as its bearer token.
     pub fn credential(&self) -> String {
         format!("hansa-link-{}", BASE64.encode(self.derive("link credential")))
+    }
+
+    /// What lets an operator make local changes at the region's agents. The hub never sees it, and it
+    /// opens neither the link nor Raft.
+    pub fn operator_token(&self) -> String {
+        format!("hansa-operator-{}", BASE64.encode(self.derive("operator token")))
     }
 
     /// The region's own certificate authority: the same key on every agent that holds this token.
@@ -95,10 +101,11 @@ mod tests {
         assert!(text[..text.len() - 4].parse::<RegionToken>().is_err());
     }
 
-    /// The value is RFC 5869's HKDF-SHA256 as Python's `hmac` module computes it.
+    /// The values are RFC 5869's HKDF-SHA256 as Python's `hmac` module computes them.
     #[test]
-    fn the_credential_of_a_token_never_changes() {
+    fn what_is_derived_from_a_token_never_changes() {
         let token = RegionToken { region: "eu".into(), hub_ca: [0; 32], secret: [1; 32] };
         assert_eq!(token.credential(), "hansa-link-sqSFti9z1SEIfE3Oj7j7g8sae5luRjMnh3awym_ok_Y");
+        assert_eq!(token.operator_token(), "hansa-operator-krM8SdUqQp_6tmDFKJA4DeQ3VhCWSSyLTZTm9lZeFWc");
     }
 }

@@ -15,6 +15,7 @@ pub(crate) type Entries = OrdMap<Arc<str>, Entry>;
 #[derive(Clone, Default)]
 pub struct State {
     pub(crate) group: Option<Arc<str>>,
+    pub(crate) predecessors: Arc<[String]>,
     pub(crate) index: u64,
     pub(crate) entries: Entries,
 }
@@ -31,6 +32,11 @@ impl State {
     /// The group's random id. It is known from the first committed entry on, and never changes.
     pub fn group(&self) -> Option<&str> {
         self.group.as_deref()
+    }
+
+    /// The ids of the groups that this one was recovered from, oldest first.
+    pub fn predecessors(&self) -> &[String] {
+        &self.predecessors
     }
 
     /// The log index last applied.

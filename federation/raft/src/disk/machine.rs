@@ -52,7 +52,8 @@ impl Machine {
     fn publish(&self) {
         if let Some(last) = self.now.meta.last_log_id {
             let entries = self.now.snapshot.clone();
-            self.published.send_replace(State { group: self.identity.group(), index: last.index, entries });
+            let (group, predecessors) = (self.identity.group(), Arc::default());
+            self.published.send_replace(State { group, predecessors, index: last.index, entries });
         }
     }
 
