@@ -14,7 +14,8 @@ pub const DEFAULT_SNAPSHOT_EVERY: u64 = 1000;
 pub struct Config {
     /// This agent's address as its peers list it; any stable name when it is alone.
     pub name: String,
-    /// All agents, this one too. The first founds the group.
+    /// All agents. The first founds the group, and the group follows when its agents list others. Only an
+    /// agent that is to leave is not among them.
     pub peers: Vec<String>,
     /// `None` for a lone agent with no listener.
     pub transport: Option<Transport>,
@@ -34,8 +35,8 @@ impl Config {
         let mut seen = BTreeSet::new();
         let fault = if let Some(peer) = self.peers.iter().find(|peer| !seen.insert(*peer)) {
             format!("the Raft peers list {peer} twice")
-        } else if !self.peers.contains(&self.name) {
-            format!("this agent, {}, is not among the Raft peers [{}]", self.name, self.peers.join(", "))
+        } else if self.transport.is_none() && !self.peers.contains(&self.name) {
+            return Err(self.unlisted());
         } else if self.peers.len() > 1 && self.transport.is_none() {
             "an agent with Raft peers needs an address to listen on".into()
         } else if self.snapshot_every == 0 {
@@ -44,5 +45,10 @@ impl Config {
             return Ok(());
         };
         Err(Error::Config(fault))
+    }
+
+    pub(crate) fn unlisted(&self) -> Error {
+        let peers = self.peers.join(", ");
+        Error::Config(format!("this agent, {}, is not among the Raft peers [{peers}]", self.name))
     }
 }

@@ -27,6 +27,8 @@ pub enum Error {
     )]
     OtherAgent { stored: String, configured: String },
     #[error(transparent)]
+    Retired(#[from] crate::Retirement),
+    #[error(transparent)]
     Store(#[from] hansa_storage::Error),
     #[error("read the Raft store: {0}")]
     Unreadable(String),

@@ -1,10 +1,11 @@
-//! How a group comes to be: the first listed peer founds it, once every other answers as empty.
+//! How a group comes to be: the first listed peer founds it, once every other answers as empty and
+//! lists the same peers.
 //!
 //! The founder's first log entry is the point of no return. Before it is durable the founder is still empty
 //! and starts over; after it, an ordinary election finishes the job. A founder that comes back with an empty
 //! disk finds a peer that is not empty, and waits to be taken in like any other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +28,7 @@ pub async fn run(node: Arc<Node>) {
     }
     let (mut retry, mut logged) = (RETRY, Vec::new());
     while node.is_empty() {
-        match founders(node.peers.survey(others.iter()).await) {
+        match founders(&node.listed, node.peers.survey(others.iter()).await) {
             Ok(mut nodes) => {
                 nodes.insert(node.identity.node(), name);
                 if let Err(error) = found(&node, nodes).await {
@@ -46,7 +47,10 @@ pub async fn run(node: Arc<Node>) {
 }
 
 /// The other nodes of the new group, or what stands in its way.
-fn founders(answers: Vec<(String, io::Result<Status>)>) -> Result<BTreeMap<u64, String>, String> {
+fn founders(
+    listed: &[String],
+    answers: Vec<(String, io::Result<Status>)>,
+) -> Result<BTreeMap<u64, String>, String> {
     let (mut nodes, mut missing) = (BTreeMap::new(), Vec::new());
     for (peer, answer) in answers {
         match answer {
@@ -59,6 +63,9 @@ fn founders(answers: Vec<(String, io::Result<Status>)>) -> Result<BTreeMap<u64, 
                 return Err(format!(
                     "{peer} also lists itself first; give every agent the peers in one order"
                 ));
+            }
+            Ok(status) if status.listed != BTreeSet::from_iter(listed.iter().cloned()) => {
+                return Err(format!("{peer} lists other peers; give every agent the same"));
             }
             Ok(Status { node, .. }) => drop(nodes.insert(node, peer)),
             Err(error) => missing.push(format!("{peer} ({error})")),

@@ -7,7 +7,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use hansa_host::Host;
 use hansa_storage::Store;
-use openraft::StorageHelper;
 use openraft::errors::{ClientWriteError, RaftError};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
@@ -20,7 +19,7 @@ use crate::net::{self, Clients, Lane, Peers};
 use crate::node::Node;
 use crate::tasks::Tasks;
 use crate::{
-    Command, Config, Error, MAX_COMMAND_BYTES, Role, Standing, State, founding, replacement, standing,
+    Command, Config, Error, MAX_COMMAND_BYTES, Role, Standing, State, founding, membership, standing,
 };
 
 const PROPOSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,10 +52,9 @@ impl Group {
         tasks: &Tasks,
     ) -> Result<Self, Error> {
         let stop = Arc::new(tasks.stop_on_drop());
-        let Disk { identity, mut log, mut machine } = Disk::open(store, &config.name, &host, tasks).await?;
-        let stored = StorageHelper::new(&mut log, &mut machine).get_membership().await;
-        let stored = stored.map_err(|e| Error::Unreadable(e.to_string()))?;
-        let membership = stored.effective().membership();
+        let mut disk = Disk::open(store, &config.name, &host, tasks).await?;
+        let membership = &disk.membership().await?;
+        let Disk { identity, log, machine } = disk;
         claim(&config, &identity, membership).await?;
 
         let mut server = None;
@@ -94,7 +92,7 @@ impl Group {
         let (reporter, standing) = watch::channel(Standing { role: Role::NoLeader, members });
         tasks.spawn_to_end(standing::report(node.clone(), reporter));
         tasks.spawn(founding::run(node.clone()));
-        tasks.spawn(replacement::run(node.clone(), standing.clone()));
+        tasks.spawn(membership::run(node.clone(), standing.clone()));
         tasks.spawn(node.clone().bound_log());
         if let Some((listener, tls)) = server {
             tasks.spawn(net::serve(node.clone(), listener, tls));
@@ -167,9 +165,11 @@ impl Group {
         self.node.inboxes.open(topic)
     }
 
-    /// Resolves, with the reason, once Raft has stopped for good: on a fault, or after [`Self::shutdown`].
+    /// Resolves, with the reason, once Raft has stopped for good: on a fault, after [`Self::shutdown`], or
+    /// with [`Error::Retired`] when the region has gone on without this agent.
     pub async fn stopped(&self) -> Error {
-        self.node.tasks.stopped().await
+        let stopped = self.node.tasks.stopped().await;
+        self.node.identity.retired().map_or(stopped, Error::Retired)
     }
 
     /// Ends every task, frees the port and drops the store, whatever clones of this handle remain.
@@ -191,12 +191,16 @@ fn within_limit(size: usize) -> Result<(), Error> {
 
 /// Checks that the store may serve this configuration. A name binds only once other agents know it.
 async fn claim(config: &Config, identity: &Identity, membership: &Membership) -> Result<(), Error> {
+    if let Some(retirement) = identity.retired() {
+        return Err(retirement.into());
+    }
     let shared = membership.nodes().any(|(node, _)| *node != identity.node());
     match (shared, identity.name() == config.name) {
         (true, false) => Err(Error::OtherAgent { stored: identity.name(), configured: config.name.clone() }),
         (true, true) if config.transport.is_none() => Err(Error::Config(
             "the data folder belongs to a group of several agents, so this one needs a Raft address".into(),
         )),
+        (false, _) if !config.peers.contains(&config.name) => Err(config.unlisted()),
         (false, false) => identity.rename(&config.name).await.map_err(|e| Error::Stopped(e.to_string())),
         (_, true) => Ok(()),
     }

@@ -17,7 +17,7 @@ use crate::consensus::{Metrics, Raft, Vote};
 use crate::disk::{Identity, Log};
 use crate::net::wire::Status;
 use crate::net::{Inboxes, Peers};
-use crate::standing::Heard;
+use crate::standing::{self, Heard};
 use crate::tasks::Tasks;
 
 /// Past this, the log is cut back without waiting for the usual number of entries.
@@ -52,7 +52,17 @@ impl Node {
     pub fn status(&self) -> Status {
         let group = if self.is_empty() { None } else { self.identity.group() };
         let name = self.identity.name();
-        Status { founds: self.listed.first() == Some(&name), name, node: self.identity.node(), group }
+        let metrics = self.metrics();
+        let stored = [&metrics.membership_config, &metrics.committed_membership_config];
+        Status {
+            founds: self.listed.first() == Some(&name),
+            name,
+            node: self.identity.node(),
+            group,
+            listed: self.listed.iter().cloned().collect(),
+            members: stored.iter().flat_map(|it| standing::names(self, it.membership())).collect(),
+            leading: standing::leads(&metrics),
+        }
     }
 
     pub fn metrics(&self) -> Metrics {

@@ -18,7 +18,8 @@ use crate::node::Node;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     pub role: Role,
-    /// The voters' names, sorted; the configured peers before a group exists.
+    /// The members' names, sorted, with any that have yet to get a vote; the configured peers before a group
+    /// exists.
     pub members: Vec<String>,
 }
 
@@ -57,14 +58,22 @@ fn role(metrics: &Metrics, heard: Option<&Heard>) -> (Role, Option<Instant>) {
     (Role::NoLeader, None)
 }
 
-/// The voters' names, sorted, or the configured peers if there are no voters yet.
-pub(crate) fn members(node: &Node, membership: &Membership) -> Vec<String> {
+pub(crate) fn leads(metrics: &Metrics) -> bool {
+    role(metrics, None).0 == Role::Leading
+}
+
+pub(crate) fn names(node: &Node, membership: &Membership) -> BTreeSet<String> {
     // A lone agent may have been renamed since it founded its group.
-    let name = |id| match id == node.identity.node() {
-        true => Some(node.identity.name()),
-        false => membership.get_node(&id).cloned(),
+    let name = |(id, name): (&u64, &String)| match *id == node.identity.node() {
+        true => node.identity.name(),
+        false => name.clone(),
     };
-    let mut names: BTreeSet<_> = membership.voter_ids().filter_map(name).collect();
+    membership.nodes().map(name).collect()
+}
+
+/// The members' names, sorted, or the configured peers if there are no members yet.
+pub(crate) fn members(node: &Node, membership: &Membership) -> Vec<String> {
+    let mut names = names(node, membership);
     if names.is_empty() {
         names.extend(node.listed.iter().cloned());
     }
@@ -94,7 +103,7 @@ pub(crate) async fn report(node: Arc<Node>, standing: watch::Sender<Standing>) {
         // election is due until well after following has lapsed, and a lone leader has nobody to send to.
         let at_rest = match next.role {
             Role::Following(_) => true,
-            Role::Leading => next.members.len() == 1,
+            Role::Leading => next.members == [node.identity.name()],
             Role::NoLeader => false,
         };
         node.raft.runtime_config().tick(!at_rest);
@@ -134,8 +143,8 @@ fn publish(standing: &watch::Sender<Standing>, next: Standing) {
 fn warn_of_other_peers(listed: &[String], members: &[String]) {
     if BTreeSet::from_iter(listed) != BTreeSet::from_iter(members) {
         tracing::warn!(
-            "the configured Raft peers [{}] are not the group's members [{}]; a group cannot grow or shrink, \
-             so this agent carries on with the members",
+            "the configured Raft peers [{}] are not the group's members [{}]; the group changes once most \
+             of its voters, and all the listed agents, list the same peers",
             listed.join(", "),
             members.join(", "),
         );

@@ -15,6 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier};
+use tokio::sync::watch;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 pub use authority::Authority;
@@ -56,7 +57,7 @@ impl Identity {
     pub fn acceptor(self) -> Result<Acceptor, Error> {
         let mut config = server()?.with_no_client_auth().with_single_cert(self.chain, self.key)?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Acceptor(Arc::new(config).into()))
+        Ok(Acceptor(watch::Sender::new(Arc::new(config).into())))
     }
 }
 
@@ -89,12 +90,19 @@ fn roots(certificates: impl IntoIterator<Item = CertificateDer<'static>>) -> Roo
 
 /// The server's side of a handshake.
 #[derive(Clone)]
-pub struct Acceptor(TlsAcceptor);
+pub struct Acceptor(watch::Sender<TlsAcceptor>);
 
 impl Acceptor {
     /// Has no time-out of its own.
     pub async fn accept(&self, connection: Connection) -> std::io::Result<Connection> {
-        Ok(Box::new(self.0.accept(connection).await?))
+        let acceptor = self.0.borrow().clone();
+        Ok(Box::new(acceptor.accept(connection).await?))
+    }
+
+    /// Makes this acceptor and its clones shake hands as `other` does. Open connections stay as they are.
+    pub fn replace(&self, other: &Self) {
+        let acceptor = other.0.borrow().clone();
+        self.0.send_replace(acceptor);
     }
 }
 
@@ -132,16 +140,52 @@ impl Connector {
     }
 }
 
-/// Mutual TLS between the agents of one region.
+/// Mutual TLS between the agents of one region. Clones share their tokens.
 #[derive(Clone)]
 pub struct Mutual {
-    acceptor: Acceptor,
-    connector: Connector,
+    keys: watch::Sender<Arc<Keys>>,
+    withdrawals: watch::Sender<()>,
 }
 
 impl Mutual {
     /// Presents a certificate from the first token's CA, and trusts the CAs of all.
     pub fn new(tokens: &[RegionToken]) -> Result<Self, Error> {
+        Ok(Self { keys: watch::Sender::new(Keys::new(tokens)?.into()), withdrawals: Default::default() })
+    }
+
+    /// Shakes hands with these tokens from now on. If it fails, nothing has changed.
+    pub fn set_tokens(&self, tokens: &[RegionToken]) -> Result<(), Error> {
+        let before = self.keys.send_replace(Keys::new(tokens)?.into());
+        if before.tokens.iter().any(|token| !tokens.contains(token)) {
+            self.withdrawals.send_replace(());
+        }
+        Ok(())
+    }
+
+    /// Marked when a token is no longer trusted. Connections from before may rest on it, and must be closed.
+    pub fn withdrawals(&self) -> watch::Receiver<()> {
+        self.withdrawals.subscribe()
+    }
+
+    pub async fn accept(&self, connection: Connection) -> std::io::Result<Connection> {
+        let keys = self.keys.borrow().clone();
+        Ok(Box::new(keys.acceptor.accept(connection).await?))
+    }
+
+    pub async fn connect(&self, connection: Connection) -> std::io::Result<Connection> {
+        let keys = self.keys.borrow().clone();
+        keys.connector.connect(AGENT_NAME, connection).await
+    }
+}
+
+struct Keys {
+    tokens: Vec<RegionToken>,
+    acceptor: TlsAcceptor,
+    connector: Connector,
+}
+
+impl Keys {
+    fn new(tokens: &[RegionToken]) -> Result<Self, Error> {
         let authorities = tokens.iter().map(RegionToken::authority).collect::<Result<Vec<_>, _>>()?;
         let own = authorities.first().ok_or_else(|| Error::Input("no region token was given".into()))?;
         let Identity { chain, key } = own.issue(&[AGENT_NAME.into()])?;
@@ -154,16 +198,9 @@ impl Mutual {
             server()?.with_client_cert_verifier(clients).with_single_cert(chain.clone(), key.clone_key())?;
         let client = client()?.with_root_certificates(roots).with_client_auth_cert(chain, key)?;
         Ok(Self {
-            acceptor: Acceptor(Arc::new(server).into()),
+            tokens: tokens.into(),
+            acceptor: Arc::new(server).into(),
             connector: Connector(Arc::new(client).into()),
         })
-    }
-
-    pub async fn accept(&self, connection: Connection) -> std::io::Result<Connection> {
-        self.acceptor.accept(connection).await
-    }
-
-    pub async fn connect(&self, connection: Connection) -> std::io::Result<Connection> {
-        self.connector.connect(AGENT_NAME, connection).await
     }
 }

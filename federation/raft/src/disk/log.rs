@@ -18,9 +18,9 @@ use super::{META, Writer, read_meta, unreadable};
 use crate::consensus::{BATCH_BYTES, LogEntry, LogId, Types, Vote};
 use crate::{Error, record};
 
-const SPACE: Space = "raft-log";
-const VOTE: &str = "vote";
-const PURGED: &str = "purged";
+pub(super) const SPACE: Space = "raft-log";
+pub(super) const VOTE: &str = "vote";
+pub(super) const PURGED: &str = "purged";
 
 #[derive(Clone)]
 pub struct Log {

@@ -14,10 +14,10 @@ use tokio::sync::watch;
 use super::{Identity, META, Writer, read_meta, unreadable};
 use crate::consensus::{LogId, Snapshot, SnapshotMeta, StoredMembership, Types};
 use crate::state::{Entries, execute};
-use crate::{Entry, Error, State, record};
+use crate::{Entry, Error, State, lineage, record};
 
 const SPACE: Space = "raft-state";
-const APPLIED: &str = "applied";
+pub(super) const APPLIED: &str = "applied";
 
 pub struct Machine {
     now: Snapshot,
@@ -52,7 +52,10 @@ impl Machine {
     fn publish(&self) {
         if let Some(last) = self.now.meta.last_log_id {
             let entries = self.now.snapshot.clone();
-            let (group, predecessors) = (self.identity.group(), Arc::default());
+            let known = self.identity.group();
+            let group = known.as_deref().map(|known| lineage::id(known).into());
+            let predecessors =
+                known.iter().flat_map(|it| lineage::predecessors(it)).map(Into::into).collect();
             self.published.send_replace(State { group, predecessors, index: last.index, entries });
         }
     }
@@ -67,7 +70,7 @@ impl Machine {
     }
 }
 
-fn write(transaction: &mut Transaction, key: &str, entry: Option<&Entry>) -> io::Result<()> {
+pub(super) fn write(transaction: &mut Transaction, key: &str, entry: Option<&Entry>) -> io::Result<()> {
     match entry {
         Some(entry) => transaction.put(SPACE, key, record::encode(entry)?),
         None => transaction.delete(SPACE, key),

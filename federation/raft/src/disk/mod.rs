@@ -6,6 +6,7 @@
 mod identity;
 mod log;
 mod machine;
+mod refound;
 mod writer;
 
 use std::io;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use hansa_host::Host;
 use hansa_storage::{Space, Store, claim_format};
+use openraft::StorageHelper;
 use serde::de::DeserializeOwned;
 
 pub use identity::Identity;
@@ -20,6 +22,7 @@ pub use log::Log;
 pub use machine::Machine;
 use writer::Writer;
 
+use crate::consensus::Membership;
 use crate::tasks::Tasks;
 use crate::{Error, record};
 
@@ -43,6 +46,12 @@ impl Disk {
         let identity = Arc::new(Identity::load(&*store, writer.clone(), name, host).await?);
         let machine = Machine::load(&*store, writer, identity.clone()).await?;
         Ok(Self { identity, log, machine })
+    }
+
+    /// The latest that the store holds, committed or not.
+    pub async fn membership(&mut self) -> Result<Membership, Error> {
+        let stored = StorageHelper::new(&mut self.log, &mut self.machine).get_membership().await;
+        Ok(stored.map_err(|e| Error::Unreadable(e.to_string()))?.effective().membership().clone())
     }
 }
 

@@ -63,8 +63,17 @@ struct Dialler {
 
 impl Dialler {
     async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
+        let mut withdrawals = self.tls.withdrawals();
         loop {
-            match timeout(KEEPALIVE, jobs.recv()).await {
+            let next = tokio::select! {
+                biased;
+                Ok(()) = withdrawals.changed() => {
+                    self.open = None;
+                    continue;
+                }
+                next = timeout(KEEPALIVE, jobs.recv()) => next,
+            };
+            match next {
                 Ok(None) => return,
                 Ok(Some(job)) if job.reply.is_closed() => {}
                 Ok(Some(job)) => drop(job.reply.send(self.send(job.frame, job.patience).await)),

@@ -19,8 +19,9 @@ pub enum Lane {
     Heartbeat,
     Log,
     Snapshot,
-    /// Votes, and asking who is there.
     Election,
+    /// Asking who is there.
+    Survey,
     Tell,
 }
 
@@ -30,7 +31,7 @@ fn patience(lane: Lane, request: &Request) -> Duration {
     Duration::from_secs(match (lane, request) {
         (_, Request::Raft { call: Call::Install { .. }, .. }) => 60,
         (Lane::Log | Lane::Snapshot, _) => 2,
-        (Lane::Heartbeat | Lane::Election | Lane::Tell, _) => 1,
+        (Lane::Heartbeat | Lane::Election | Lane::Survey | Lane::Tell, _) => 1,
     })
 }
 
@@ -78,7 +79,7 @@ impl Peers {
     pub async fn survey(&self, peers: impl Iterator<Item = &String>) -> Vec<(String, io::Result<Status>)> {
         let ask = async |peer: String| {
             let status =
-                self.call(&peer, Lane::Election, &Request::Status).await.and_then(|reply| match reply {
+                self.call(&peer, Lane::Survey, &Request::Status).await.and_then(|reply| match reply {
                     Reply::Status(status) if status.name == peer => Ok(status),
                     Reply::Status(status) => {
                         Err(io::Error::other(format!("it calls itself {}", status.name)))

@@ -27,10 +27,16 @@ pub async fn serve(node: Arc<Node>, mut listener: Box<dyn Listener>, tls: Mutual
     loop {
         match listener.accept().await {
             Ok((connection, caller)) => {
+                let mut withdrawals = tls.withdrawals();
                 let conversation = converse(node.clone(), connection, tls.clone());
                 node.tasks.spawn(async move {
+                    let ended = tokio::select! {
+                        biased;
+                        Ok(()) = withdrawals.changed() => Err(io::Error::other("a token was withdrawn")),
+                        ended = conversation => ended,
+                    };
                     // The caller reports failures: it knows whom it wanted.
-                    if let Err(error) = conversation.await {
+                    if let Err(error) = ended {
                         tracing::debug!("Raft connection from {caller}: {error}");
                     }
                 });

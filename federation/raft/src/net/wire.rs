@@ -1,5 +1,6 @@
 //! What agents say to each other. Each frame is a length and one [`crate::record`]; a request gets one reply.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -83,10 +84,16 @@ pub enum Reply {
 pub struct Status {
     pub name: String,
     pub node: u64,
-    /// `None` while it is empty.
+    /// Its [lineage](crate::lineage); `None` while it is empty.
     pub group: Option<Arc<str>>,
     /// Whether it lists itself first, and so would found a group.
     pub founds: bool,
+    /// The peers in its configuration.
+    pub listed: BTreeSet<String>,
+    /// The agents in its latest membership or in its latest committed one.
+    pub members: BTreeSet<String>,
+    /// Whether it leads, with a live quorum.
+    pub leading: bool,
 }
 
 impl Reply {

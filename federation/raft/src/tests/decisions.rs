@@ -1,6 +1,6 @@
-//! The pure parts: the map's rule, the record format and the steps of a replacement.
+//! The pure parts: the map's rule and the record format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use openraft::EntryPayload;
 use proptest::collection::vec;
@@ -9,9 +9,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::put;
-use crate::consensus::{LeaderId, LogEntry, LogId, Membership};
-use crate::net::wire::{Request, Status};
-use crate::replacement::{Step, next_step};
+use crate::consensus::{LeaderId, LogEntry, LogId};
+use crate::net::wire::Request;
 use crate::state::execute;
 use crate::{Command, State, record};
 
@@ -73,27 +72,4 @@ fn the_format_of_a_log_entry_never_changes() {
 fn a_command_is_logged_without_its_values() {
     let command = put("key", "hunter2");
     assert!(!format!("{command} {command:?}").contains("hunter2"));
-}
-
-#[test]
-fn a_replacement_is_taken_up_from_any_point() {
-    let step = |voters: &[[u64; 3]], extra: &[u64], answer: (u64, Option<&str>), caught_up: &[u64]| {
-        let mut names = BTreeMap::from([(1, "a".to_owned()), (2, "b".into()), (3, "c".into())]);
-        names.extend(extra.iter().map(|node| (*node, "c".into())));
-        let membership =
-            Membership::new(voters.iter().copied().map(BTreeSet::from).collect(), names).unwrap();
-        let answer =
-            Status { name: "c".into(), node: answer.0, group: answer.1.map(Into::into), founds: false };
-        next_step(&membership, "ours", &[answer], &caught_up.iter().copied().collect())
-    };
-    let (old, ours) = (&[[1, 2, 3]], Some("ours"));
-    let promote = Some(Step::SetVoters([1, 2, 4].into()));
-    assert_eq!(step(old, &[], (3, ours), &[3]), None);
-    assert_eq!(step(old, &[], (4, Some("theirs")), &[]), None);
-    assert_eq!(step(old, &[], (4, None), &[]), Some(Step::AddLearner(4, "c".into())));
-    assert_eq!(step(old, &[4], (4, ours), &[]), None);
-    assert_eq!(step(old, &[4], (4, ours), &[4]), promote);
-    assert_eq!(step(&[[1, 2, 3], [1, 2, 4]], &[4], (5, None), &[]), promote);
-    assert_eq!(step(old, &[4], (5, None), &[4]), Some(Step::DropLearner(4)));
-    assert_eq!(step(old, &[4], (3, ours), &[4]), Some(Step::DropLearner(4)));
 }

@@ -1,15 +1,14 @@
 //! Founding a group, who is kept out of it, and agents that return with an empty disk.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicIsize, Ordering};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::join_all;
-use hansa_storage::{MemoryStore, Space, Store, Transaction};
+use hansa_storage::MemoryStore;
 use tokio::time::{sleep, timeout};
 
+use super::failing::Failing;
 use super::region::{Region, new_token};
 use super::{alone, put, role, sqlite, until, value};
 use crate::net::Lane;
@@ -55,6 +54,18 @@ async fn agents_that_each_list_themselves_first_found_nothing() {
         config.peers.rotate_left(agent);
         region.start_with(agent, config, Arc::new(MemoryStore::default())).await.unwrap();
     }
+    assert!(cannot_found(&region).await);
+    assert!(region.running.values().all(|group| group.node.is_empty()));
+}
+
+#[tokio::test]
+async fn agents_that_list_different_peers_found_nothing() {
+    let mut region = Region::new(4);
+    region.list(&[0, 1, 2]);
+    region.start(0).await;
+    region.start(1).await;
+    region.list(&[3, 1, 2]);
+    region.start(2).await;
     assert!(cannot_found(&region).await);
     assert!(region.running.values().all(|group| group.node.is_empty()));
 }
@@ -123,38 +134,6 @@ async fn a_store_keeps_its_agent_and_its_members() {
     region.start_with(1, fewer, store).await.unwrap();
     assert_eq!(region.running[&1].standing().borrow().members, region.names);
     region.spread("still", "three").await;
-}
-
-/// Takes a number of writes, and then fails for good.
-struct Failing {
-    store: Arc<MemoryStore>,
-    writes: AtomicIsize,
-    /// Whether the first write to fail reaches the disk all the same.
-    lands: bool,
-}
-
-#[async_trait]
-impl Store for Failing {
-    async fn get(&self, space: Space, key: &str) -> Result<Option<Bytes>, hansa_storage::Error> {
-        self.store.get(space, key).await
-    }
-
-    async fn scan(
-        &self,
-        space: Space,
-        from: &str,
-        n: usize,
-    ) -> Result<Vec<(String, Bytes)>, hansa_storage::Error> {
-        self.store.scan(space, from, n).await
-    }
-
-    async fn commit(&self, transaction: Transaction) -> Result<(), hansa_storage::Error> {
-        let left = self.writes.fetch_sub(1, Ordering::Relaxed);
-        if left > 0 || (left == 0 && self.lands) {
-            self.store.commit(transaction).await?;
-        }
-        if left > 0 { Ok(()) } else { Err(hansa_storage::Error::Backend("the disk is full".into())) }
-    }
 }
 
 async fn found_through_a_failure(victim: usize, writes: isize, lands: bool) {

@@ -2,12 +2,17 @@
 
 mod crash;
 mod decisions;
+mod failing;
 mod founding;
 mod lone;
 mod loopback;
 mod messages;
+mod plan;
+mod recovery;
 mod region;
 mod replication;
+mod resizing;
+mod rotation;
 mod store;
 
 use std::path::Path;

@@ -8,14 +8,16 @@ use hansa_host::tls::Mutual;
 use hansa_host::{Host, RegionToken};
 use hansa_storage::Store;
 use tempfile::TempDir;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::loopback::Loopback;
 use super::{DEADLINE, put, role, sqlite, until, value};
-use crate::{Command, Config, Error, Group, Role, Transport};
+use crate::{Command, Config, Error, Group, Retirement, Role, Transport};
 
 pub struct Region {
     pub names: Vec<String>,
+    /// What agents that start from now on list as their peers.
+    listed: Vec<String>,
     pub network: Loopback,
     pub running: BTreeMap<usize, Group>,
     pub folders: Vec<TempDir>,
@@ -29,8 +31,10 @@ pub fn new_token() -> Mutual {
 impl Region {
     /// With no agent running yet.
     pub fn new(size: usize) -> Self {
+        let names: Vec<_> = (0..size).map(|agent| format!("agent-{agent}.test:7402")).collect();
         Self {
-            names: (0..size).map(|agent| format!("agent-{agent}.test:7402")).collect(),
+            listed: names.clone(),
+            names,
             network: Loopback::default(),
             running: BTreeMap::new(),
             folders: (0..size).map(|_| TempDir::new().unwrap()).collect(),
@@ -48,10 +52,34 @@ impl Region {
         region
     }
 
+    pub fn list(&mut self, agents: &[usize]) {
+        self.listed = agents.iter().map(|agent| self.names[*agent].clone()).collect();
+    }
+
+    /// Starts or restarts these agents in turn.
+    pub async fn roll(&mut self, agents: &[usize]) {
+        for &agent in agents {
+            if self.running.contains_key(&agent) {
+                self.stop(agent).await;
+            }
+            self.start(agent).await;
+        }
+    }
+
+    /// Waits until the agent has stopped of itself, and says why.
+    pub async fn retired(&mut self, agent: usize) -> Retirement {
+        let stopped = timeout(DEADLINE, self.running[&agent].stopped()).await.expect("it still runs");
+        self.stop(agent).await;
+        match stopped {
+            Error::Retired(retirement) => retirement,
+            other => panic!("{other}"),
+        }
+    }
+
     pub fn config(&self, agent: usize) -> Config {
         let name = self.names[agent].clone();
         let transport = Some(Transport { listen: name.clone(), tls: self.tls.clone() });
-        Config { name, peers: self.names.clone(), transport, snapshot_every: 8 }
+        Config { name, peers: self.listed.clone(), transport, snapshot_every: 8 }
     }
 
     pub async fn start(&mut self, agent: usize) {
