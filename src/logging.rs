@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use tracing_subscriber::EnvFilter;
 
 /// A target is matched by its start, so `hansa` covers every crate of ours.
-const DEFAULT_FILTER: &str = "warn,hansa=info,openraft=off";
+const DEFAULT_FILTER: &str = "warn,hansa=info,openraft=off,kube_client=off";
 
 pub fn start() {
     let filter = crate::client::variable("RUST_LOG").unwrap_or_else(|| DEFAULT_FILTER.into());

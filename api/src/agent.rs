@@ -13,7 +13,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::common;
-use crate::extract::{Nothing, Path, Query, authenticate};
+use crate::extract::{Path, Query, authenticate};
+use crate::page::PageQuery;
 use crate::problem::{Refusal, Reply};
 use crate::schema::EndpointList;
 
@@ -44,19 +45,19 @@ async fn readyz() -> &'static str {
 
 /// List a service's replicas in this region
 #[utoipa::path(get, path = "/v1/namespaces/{namespace}/services/{name}/endpoints", tag = "endpoints", security(()),
-    params(("namespace" = String, Path), ("name" = String, Path)),
+    params(("namespace" = String, Path), ("name" = String, Path), PageQuery),
     responses((status = 200, description = "Each exposed port of each replica, ready or not.", body = EndpointList),
               (status = 404, description = "No template in this region exposes the service.")))]
 async fn list_endpoints(
     State(agent): State<Agent>,
     Path((namespace, name)): Path<(String, String)>,
-    _: Query<Nothing>,
+    Query(page): Query<PageQuery>,
 ) -> Reply<Json<List<Endpoint>>> {
     let service = QualifiedName::new(namespace, name);
     let unknown = || {
         Refusal::new(StatusCode::NOT_FOUND, format!("no template in this region exposes service {service}"))
     };
-    Ok(Json(agent.endpoints(&service).ok_or_else(unknown)?.into()))
+    page.cut_endpoints(agent.endpoints(&service).ok_or_else(unknown)?).map(Json)
 }
 
 /// Show this agent's role and what it has observed

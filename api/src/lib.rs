@@ -7,6 +7,7 @@ pub mod agent;
 mod common;
 mod extract;
 pub mod hub;
+mod page;
 mod problem;
 pub mod schema;
 mod serve;

@@ -86,7 +86,11 @@ async fn cluster(client: &Client, target: &Target) -> Result<()> {
             .filter(|status| status.cluster == metadata.name)
             .map(|status| (template.id().to_string(), status))
     });
-    assignments("TEMPLATE", here.collect())
+    let removing = status
+        .iter()
+        .flat_map(|status| &status.removing)
+        .map(|(template, status)| (template.clone(), status));
+    assignments("TEMPLATE", here.chain(removing).collect())
 }
 
 async fn region(client: &Client, target: &Target) -> Result<()> {

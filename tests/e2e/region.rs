@@ -152,8 +152,8 @@ async fn a_hub_that_refuses_hangs_or_has_lost_everything_deletes_nothing() {
 
     for (status, logged) in [
         (Some(401), "does not know this token"),
-        (Some(403), "403"),
-        (Some(404), "404"),
+        (Some(403), "answered 403"),
+        (Some(404), "answered 404"),
         (None, "no answer within"),
     ] {
         let calls = Arc::new(AtomicUsize::new(0));
@@ -216,4 +216,35 @@ async fn what_cannot_run_says_why() {
     hub.shows("image", "Unknown", "do not list this cluster in member.yaml").await;
     hub.cli("taint cluster absent gone:NoExecute").await.ok();
     hub.shows("image", "Failed", "command").await;
+}
+
+#[tokio::test]
+async fn replicas_that_outlive_a_bad_revision_stay_listed_and_are_still_reported() {
+    let hub = Hub::start().await;
+    let region = Region::of_processes(&hub, "eu", 1).await;
+    hub.apply(&[hello("one")]).await;
+    let pids = region.agents[0].serves(3, "one").await;
+    let mut bad = template(
+        "hello",
+        json!({"service": {"command": ["sleep", "600"], "ports": [{"name": "web", "port": 80}]}, "expose": [{"service": "hello"}]}),
+    );
+    bad["spec"]["service"]["replicas"] = 3.into();
+    hub.apply(&[bad.clone()]).await;
+    hub.wait("hello", "synced").await;
+    assert_eq!(region.agents[0].serves(3, "one").await, pids);
+
+    bad["spec"]["manifests"] = json!([config_map("a", "1")]);
+    hub.apply(&[bad]).await;
+    hub.shows("hello", "Failed", "manifests").await;
+    signal(*pids.first().unwrap(), Signal::STOP);
+    until("the hub to see that one is not ready", async || {
+        let listed = hub.get("/v1/namespaces/shop/services/hello/endpoints").await.is(200);
+        ensure!(
+            listed["items"].as_array().unwrap().iter().filter(|item| item["ready"] == true).count() == 2,
+            "{listed}"
+        );
+        Ok(())
+    })
+    .await;
+    signal(*pids.first().unwrap(), Signal::CONT);
 }

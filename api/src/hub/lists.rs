@@ -8,13 +8,14 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::StreamExt;
 use hansa_hub::{Filter, Hub, Kind, Page};
-use hansa_model::limits::PAGE;
+
 use hansa_model::name::{QualifiedName, quoted};
-use hansa_model::reply::List;
+
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::extract::blocking;
+use crate::page::{bad_continue, check_limit};
 use crate::problem::{Refusal, Reply};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
@@ -39,31 +40,6 @@ pub struct ListQuery {
     /// Resumes a watch from a list's `resourceVersion` or an event's id, as the `Last-Event-ID` header does.
     /// The answer is 410 if that is too long ago.
     resource_version: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct PageQuery {
-    /// The most items to return. Without it, all are.
-    #[param(minimum = 1, maximum = 1000)]
-    limit: Option<usize>,
-    /// The `continue` of the page before.
-    #[serde(rename = "continue")]
-    after: Option<String>,
-}
-
-fn check_limit(limit: Option<usize>) -> Reply<Option<usize>> {
-    match limit {
-        Some(limit) if !(1..=PAGE).contains(&limit) => {
-            Err(Refusal::bad_request(format!("limit: must be from 1 to {PAGE}")))
-        }
-        limit => Ok(limit),
-    }
-}
-
-fn bad_continue() -> Refusal {
-    Refusal::bad_request("continue: is not one that this list gave")
 }
 
 /// Lists or watches the things of one kind.
@@ -110,23 +86,4 @@ pub async fn list(
         Ok(Json(list).into_response())
     })
     .await
-}
-
-impl PageQuery {
-    /// One page of items that are in the order of their keys.
-    pub fn cut<K: Ord + ToString + std::str::FromStr, T>(
-        self,
-        items: impl IntoIterator<Item = (K, T)>,
-    ) -> Reply<List<T>> {
-        let after: Option<K> = self
-            .after
-            .filter(|after| !after.is_empty())
-            .map(|after| after.parse())
-            .transpose()
-            .map_err(|_| bad_continue())?;
-        let mut rest = items.into_iter().filter(|(key, _)| Some(key) > after.as_ref());
-        let (keys, items): (Vec<K>, Vec<T>) =
-            rest.by_ref().take(check_limit(self.limit)?.unwrap_or(usize::MAX)).unzip();
-        Ok(List { next: rest.next().and(keys.last()).map(ToString::to_string), ..items.into() })
-    }
 }

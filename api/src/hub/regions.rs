@@ -18,6 +18,7 @@ use hansa_model::reply::{List, Region, Token};
 use super::forbidden;
 use super::lists::{ListQuery, list};
 use crate::extract::{Nothing, Path, Query, authenticate};
+use crate::page::PageQuery;
 use crate::problem::{Refusal, Reply};
 use crate::schema::{RegionList, TokenList};
 
@@ -95,14 +96,18 @@ pub async fn create_token(State(hub): State<Hub>, Path(name): Path<String>, _: Q
 }
 
 /// List a region's tokens
-#[utoipa::path(get, path = "/v1/regions/{name}/tokens", tag = "regions", params(("name" = String, Path)),
+#[utoipa::path(get, path = "/v1/regions/{name}/tokens", tag = "regions", params(("name" = String, Path), PageQuery),
     responses((status = 200, description = "Their ids, oldest first.", body = TokenList), (status = 404, description = "There is no such region.")))]
 pub async fn list_tokens(
     State(hub): State<Hub>,
     Path(name): Path<String>,
-    _: Query<Nothing>,
+    Query(page): Query<PageQuery>,
 ) -> Reply<Json<List<Token>>> {
-    Ok(Json(hub.tokens(&name)?.into()))
+    let each = hub
+        .tokens(&name)?
+        .into_iter()
+        .map(|token| (format!("{}.{}", token.created_at.as_second(), token.id), token));
+    page.cut(each).map(Json)
 }
 
 /// Revoke a region's token

@@ -12,9 +12,10 @@ use hansa_model::reply::{ClusterPlacement, List, Revision};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::lists::{ListQuery, PageQuery, list};
+use super::lists::{ListQuery, list};
 use super::writes::{IfMatch, IfMatchHeader, Target};
 use crate::extract::{Body, Nothing, Path, Query, blocking};
+use crate::page::PageQuery;
 use crate::problem::Reply;
 use crate::schema::{EndpointList, PlacementList, RevisionList, TemplateList};
 
@@ -162,13 +163,13 @@ pub async fn get_placement(
 }
 
 /// List a service's replicas in every region
-#[utoipa::path(get, path = "/v1/namespaces/{namespace}/services/{name}/endpoints", tag = "endpoints", params(Named),
+#[utoipa::path(get, path = "/v1/namespaces/{namespace}/services/{name}/endpoints", tag = "endpoints", params(Named, PageQuery),
     responses((status = 200, description = "Each exposed port of each replica, ready or not, as last reported.", body = EndpointList),
               (status = 404, description = "No template exposes the service.")))]
 pub async fn list_endpoints(
     State(hub): State<Hub>,
     Path(named): Path<Named>,
-    _: Query<Nothing>,
+    Query(page): Query<PageQuery>,
 ) -> Reply<Json<List<Endpoint>>> {
-    Ok(Json(hub.endpoints(&named.id())?.into()))
+    page.cut_endpoints(hub.endpoints(&named.id())?).map(Json)
 }

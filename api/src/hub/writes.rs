@@ -169,8 +169,12 @@ pub struct ApplyQuery {
 pub async fn apply(
     State(hub): State<Hub>,
     Query(query): Query<ApplyQuery>,
+    headers: HeaderMap,
     Body(body): Body,
 ) -> Reply<Json<List<Applied>>> {
+    if headers.contains_key(IF_MATCH) {
+        return Err(Refusal::bad_request("If-Match is about one document; send that with PUT or PATCH"));
+    }
     let submissions = blocking(move || {
         let documents = hansa_gitops::documents(ORIGIN, &body, query.namespace.as_deref())?;
         Ok(documents.into_iter().map(Submission::new).collect::<Result<_, _>>()?)

@@ -16,7 +16,7 @@ use crate::entry::{Definitions, Spot};
 use crate::files::{self, Input};
 
 /// A template's `spec.from`.
-#[derive(Deserialize)]
+#[derive(Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
     path: PathBuf,

@@ -269,7 +269,16 @@ impl State {
         let region = self.regions.get(&cluster.spec.region)?;
         let (report, sighting) = region.presence.cluster(&cluster.spec.region, name);
         let templates = region.feed.of_cluster(name).filter(|(_, row)| row.intent.runs()).count();
-        let status = cluster_status(report, region.presence.heard_lately(), sighting, templates);
+        let mut status = cluster_status(report, region.presence.heard_lately(), sighting, templates);
+        for (key, row) in region.feed.of_cluster(name) {
+            if row.intent == Intent::Remove && !self.templates.contains_key(&key.template) {
+                let (report, sighting) = region.presence.row(&cluster.spec.region, key);
+                status.removing.insert(
+                    key.template.to_string(),
+                    assignment_status(&Site::of(cluster), row.sequence, row.intent, report, sighting),
+                );
+            }
+        }
         Some(Cluster { status: Some(status), ..cluster.clone() })
     }
 

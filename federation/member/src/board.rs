@@ -1,6 +1,6 @@
 //! What this agent has observed of its clusters. The reconcilers write it; look-ups and reports read it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use hansa_model::endpoint::{Endpoint, Exposure};
 use hansa_model::link::{AssignmentReport, ClusterReport};
 use hansa_model::name::QualifiedName;
 use hansa_model::plan::Site;
-use hansa_model::status::{AssignmentStatus, Outcome, Sighting, SyncState, assignment_status};
+use hansa_model::status::{AssignmentStatus, Health, Outcome, Sighting, SyncState, assignment_status};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -32,6 +32,8 @@ pub struct ClusterBoard {
 struct Row {
     assignment: Assignment,
     exposures: Vec<Exposure>,
+    /// The ports that earlier revisions exposed, for their replicas that still serve.
+    earlier_ports: BTreeSet<String>,
     /// The last revision that was wholly applied.
     synced: Option<u64>,
     /// It may be about an earlier assignment.
@@ -54,10 +56,10 @@ impl ClusterBoard {
 
 impl Row {
     fn endpoints(&self, driver: &dyn Driver, region: &str, exposure: &Exposure) -> Vec<Endpoint> {
-        let replicas = driver
-            .replicas(&exposure.service)
-            .into_iter()
-            .filter(|replica| exposure.ports.contains(&replica.port_name));
+        let replicas = driver.replicas(&exposure.service).into_iter().filter(|replica| {
+            exposure.ports.contains(&replica.port_name)
+                || replica.outdated && self.earlier_ports.contains(&replica.port_name)
+        });
         let endpoints =
             replicas.map(|replica| replica.into_endpoint(region, &self.assignment.key.cluster, self.synced));
         Endpoint::distinct(endpoints.take(ENDPOINTS).collect())
@@ -99,13 +101,23 @@ impl Board {
     pub fn expect(&self, assignment: &Assignment, exposures: Vec<Exposure>) {
         self.change(&assignment.key.cluster, |board| {
             let earlier = board.rows.remove(&assignment.key.template);
-            let (synced, report) = earlier.map(|row| (row.synced, row.report)).unwrap_or_default();
+            let carried = |row: Row| {
+                let healthy =
+                    row.report.as_ref().is_some_and(|report| report.outcome.health == Health::Healthy);
+                let serving = row.earlier_ports.into_iter().filter(|_| !healthy);
+                (
+                    row.synced,
+                    row.report,
+                    row.exposures.into_iter().flat_map(|exposure| exposure.ports).chain(serving).collect(),
+                )
+            };
+            let (synced, report, earlier_ports) = earlier.map(carried).unwrap_or_default();
             // Revisions start again when a template is deleted and made anew.
             let synced = synced
                 .filter(|synced| assignment.intent.revision().is_some_and(|revision| revision >= *synced));
             board.rows.insert(
                 assignment.key.template.clone(),
-                Row { assignment: assignment.clone(), exposures, synced, report },
+                Row { assignment: assignment.clone(), exposures, earlier_ports, synced, report },
             );
             false
         });

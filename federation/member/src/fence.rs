@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hansa_drivers::{Driver, Error, Fence, HeldLease};
-use hansa_model::fence::{Lease, RENEW_EVERY, Standing, VALID_FOR, Verdict, judge};
+use hansa_model::fence::{Lease, RENEW_EVERY, Standing, VALID_FOR, Verdict, handover, judge};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -15,6 +15,8 @@ pub struct Permit {
     version: u64,
     /// Until when this agent may write, or why it may not.
     until: Result<Instant, String>,
+    /// No earlier holder can still be writing.
+    alone: bool,
 }
 
 #[derive(Clone)]
@@ -35,10 +37,15 @@ impl Permits {
         }
     }
 
-    /// Resolves when this agent gains or loses the right to write. Safe to cancel.
-    pub async fn turned(&mut self, held: &mut bool) {
-        match self.0.wait_for(|permit| permit.until.is_ok() != *held).await.map(drop) {
-            Ok(()) => *held = !*held,
+    pub fn alone(&self) -> bool {
+        self.0.borrow().alone
+    }
+
+    /// Resolves when this agent's rights to write and to prune are no longer `rights`. Safe to cancel.
+    pub async fn turned(&mut self, rights: &mut (bool, bool)) {
+        let of = |permit: &Permit| (permit.until.is_ok(), permit.alone);
+        match self.0.wait_for(|permit| of(permit) != *rights).await.map(|permit| of(&permit)) {
+            Ok(now) => *rights = now,
             Err(_) => std::future::pending().await,
         }
     }
@@ -51,6 +58,8 @@ pub struct Keeper {
     permit: watch::Sender<Permit>,
     /// The lease as it was last seen; `None` if the last request failed.
     seen: Option<Seen>,
+    /// When the last holder before this agent must have stopped.
+    alone_from: Instant,
     trouble: Option<String>,
 }
 
@@ -70,8 +79,12 @@ struct Position {
 }
 
 pub fn keeper(agent: Arc<Shared>, cluster: String, driver: Arc<dyn Driver>) -> (Keeper, Permits) {
-    let (permit, permits) = watch::channel(Permit { version: 0, until: Err("the agent is starting".into()) });
-    (Keeper { agent, cluster, driver, permit, seen: None, trouble: None }, Permits(permits))
+    let (permit, permits) =
+        watch::channel(Permit { version: 0, until: Err("the agent is starting".into()), alone: false });
+    (
+        Keeper { agent, cluster, driver, permit, seen: None, alone_from: Instant::now(), trouble: None },
+        Permits(permits),
+    )
 }
 
 impl Keeper {
@@ -140,7 +153,8 @@ impl Keeper {
         }
         self.trouble.clone_from(&trouble);
         self.agent.board.contact(&self.cluster, reached, trouble);
-        self.permit.send_replace(Permit { version: position.version, until });
+        let alone = Instant::now() >= self.alone_from;
+        self.permit.send_replace(Permit { version: position.version, until, alone });
     }
 
     /// The holder raises the lease with one request, from the version that it last wrote.
@@ -161,10 +175,13 @@ impl Keeper {
                 return Ok(Verdict::Defer);
             };
             let held = seen.held.as_ref();
-            match judge(held.map(|held| &held.lease), seen.last - seen.first, own, position.standing) {
+            let (present, unchanged) = (held.map(|held| &held.lease), seen.last - seen.first);
+            match judge(present, unchanged, own, position.standing) {
                 Verdict::Take => {}
                 verdict => return Ok(verdict),
             }
+            // Before the request, which may take effect even if its answer is lost.
+            self.alone_from = self.alone_from.max(seen.last + handover(present, unchanged, own));
             match fence.swap(held.map(|held| held.version.as_str()), own).await {
                 Ok(held) => {
                     self.note(Some(held));

@@ -11,8 +11,10 @@ use serde_json::Value;
 
 use crate::digest::{Digest, to_json};
 use crate::document::ServiceSpec;
+use crate::document::manifest::identify;
 use crate::endpoint::Exposure;
 use crate::name::QualifiedName;
+use crate::resource::ObjectKey;
 
 /// JSON text that is addressed by its digest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +89,15 @@ impl Workload {
             }
         }
         workload
+    }
+
+    /// The objects that it names, as far as can be told without a driver.
+    pub fn named_objects(&self) -> Vec<ObjectKey> {
+        let QualifiedName { namespace, name } = &self.template;
+        let generated = self.service.iter().flat_map(|_| [("apps", "Deployment"), ("", "Service")]);
+        let declared =
+            self.manifests.iter().filter_map(|manifest| Some(identify(manifest, namespace).ok()?.key));
+        generated.map(|(group, kind)| ObjectKey::new(group, kind, namespace, name)).chain(declared).collect()
     }
 }
 

@@ -75,6 +75,17 @@ pub fn judge(present: Option<&Lease>, unchanged: Duration, own: &Lease, standing
     }
 }
 
+/// How long an agent that has replaced `present` by `own` must wait before it prunes. The last holder may not
+/// know yet, and would take a pruned object for drift and make it again: no stamp guards what is absent.
+pub fn handover(present: Option<&Lease>, unchanged: Duration, own: &Lease) -> Duration {
+    match present {
+        Some(lease) if (&lease.group, &lease.holder) != (&own.group, &own.holder) => {
+            ABANDONED_AFTER.saturating_sub(unchanged)
+        }
+        _ => Duration::ZERO,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -112,6 +123,14 @@ mod tests {
             assert!(blocked(FOREIGN_AFTER, Standing { caught_up: false, ..LEADER }));
             assert_eq!(judge(Some(&held), FOREIGN_AFTER, &own, LEADER), Verdict::Take);
         }
+    }
+
+    #[test]
+    fn pruning_waits_until_the_last_holders_permit_has_run_out() {
+        let (held, own) = (lease("g", 5, "a"), lease("g", 6, "b"));
+        assert!(handover(Some(&held), Duration::ZERO, &own) > VALID_FOR);
+        assert_eq!(handover(Some(&held), ABANDONED_AFTER, &own), Duration::ZERO);
+        assert_eq!(handover(Some(&own), Duration::ZERO, &own), Duration::ZERO);
     }
 
     proptest! {

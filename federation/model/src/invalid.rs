@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -59,17 +60,35 @@ pub fn ensure(holds: bool, path: impl fmt::Display, reason: impl fmt::Display) -
 }
 
 /// Reads a typed value. A field set to null counts as left out, as it does for kubectl.
-pub fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T, Invalid> {
+pub fn decode<T: DeserializeOwned + Serialize>(mut value: Value) -> Result<T, Invalid> {
     ensure(
         fits(&value, limits::NESTING),
         "",
         format!("is nested deeper than the limit of {}", limits::NESTING),
     )?;
     drop_null_fields(&mut value);
-    serde_path_to_error::deserialize(value).map_err(|error| {
+    let decoded = serde_path_to_error::deserialize(&value).map_err(|error| {
         let path = error.path().to_string();
         Invalid::new(if path == "." { "" } else { &path }, explain(&error.inner().to_string()))
-    })
+    })?;
+    same_shape(&value, &serde_json::json!(decoded))?;
+    Ok(decoded)
+}
+
+/// serde fills a struct from a list by position, which nobody who writes a document means.
+fn same_shape(given: &Value, decoded: &Value) -> Result<(), Invalid> {
+    match (given, decoded) {
+        (Value::Array(_), Value::Object(_)) => Err(Invalid::new("", "must be a map, not a list")),
+        (Value::Array(given), Value::Array(decoded)) => {
+            given.iter().zip(decoded).enumerate().try_for_each(|(index, (given, decoded))| {
+                same_shape(given, decoded).at(format_args!("[{index}]"))
+            })
+        }
+        (Value::Object(fields), _) => {
+            fields.iter().try_for_each(|(name, given)| same_shape(given, &decoded[name]).at(name))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Whether `value` has at most `depth` maps and lists inside one another.

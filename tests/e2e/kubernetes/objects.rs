@@ -1,6 +1,6 @@
 //! Ordering, sharing, ownership and health of objects in one cluster.
 
-use hansa_lab::{AGENT, NEVER_READY};
+use hansa_lab::{AGENT, NEVER_READY, NOBODY};
 
 use super::*;
 use crate::harness::{config_map, template};
@@ -58,7 +58,19 @@ async fn objects_converge_in_any_order_and_an_unknown_kind_fails_alone() {
     assert_eq!(server.client().get(&widget_path(two)).await.unwrap(), None);
     assert_eq!(uid(server, &widget_path(one)).await, kept);
 
+    let finalizers = |list: Value| json!({"metadata": {"finalizers": list}});
+    server.client().patch(&widget_path(one), &finalizers(json!(["example.com/slow"]))).await.unwrap();
     hub.cli("delete template parts -n shop").await.ok();
+    until("the stuck removal to show", async || {
+        let described = hub.cli("describe cluster a").await.ok();
+        ensure!(
+            described.contains("shop/parts") && described.contains("finalizers example.com/slow"),
+            "{described}"
+        );
+        Ok(())
+    })
+    .await;
+    server.client().patch(&widget_path(one), &finalizers(Value::Null)).await.unwrap();
     goes(server, &widget_path(one)).await;
     renewals(server, 1).await;
     for path in [
@@ -166,4 +178,56 @@ async fn a_service_settles_lists_its_pods_and_is_healthy_only_at_its_latest_revi
         .await
         .refused(&["Deployment.apps shop/web"]);
     assert_eq!(regions[0].agents[0].endpoints("web").await.unwrap().len(), 2, "the old pods still serve");
+}
+
+#[tokio::test]
+#[ignore = "needs the Kubernetes lab"]
+async fn a_failed_render_or_create_costs_nobody_an_object_and_a_failed_watch_shows() {
+    let Federation { hub, lab, regions } = &mut Federation::start(&["a"], 1).await;
+    let (server, moved) = (&lab.servers[0], format!("{CONFIG_MAPS}/moved"));
+    let mut homeless = config_map("late", "ours");
+    homeless["metadata"]["namespace"] = "later".into();
+    hub.apply(&[
+        manifests("from", [config_map("stays", "1"), config_map("moved", "1")]),
+        manifests("early", [homeless]),
+    ])
+    .await;
+    hub.wait("from", "synced").await;
+    hub.shows("early", "Failed", "not found").await;
+    let before = uid(server, &moved).await;
+
+    let unrenderable =
+        template("to", json!({"service": {"command": ["x"]}, "manifests": [config_map("moved", "1")]}));
+    hub.apply(&[manifests("from", [config_map("stays", "1")]), unrenderable]).await;
+    hub.shows("from", "Applying", "may pass to template shop/to").await;
+    assert_eq!(uid(server, &moved).await, before);
+
+    regions[0].agents[0].kill();
+    server.client().create("/api/v1/namespaces", &namespace("later")).await.unwrap();
+    server
+        .client()
+        .create("/api/v1/namespaces/later/configmaps", &config_map("late", "theirs"))
+        .await
+        .unwrap();
+    let rules = json!([
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "create", "update", "patch", "delete"]},
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list", "watch"]},
+    ]);
+    let rbac = "/apis/rbac.authorization.k8s.io/v1";
+    server
+        .client()
+        .create(&format!("{rbac}/clusterroles"), &json!({"metadata": {"name": "blind"}, "rules": rules}))
+        .await
+        .unwrap();
+    let binding = json!({"metadata": {"name": "blind"}, "roleRef": {"kind": "ClusterRole", "name": "blind"}, "subjects": [{"kind": "User", "name": NOBODY}]});
+    server.client().create(&format!("{rbac}/clusterrolebindings"), &binding).await.unwrap();
+    regions[0].agents[0].restart();
+    hub.shows("early", "Failed", "was not made by Hansa").await;
+
+    server.write_kubeconfig(&server.kubeconfig(), NOBODY).unwrap();
+    regions[0].agents[0].restart();
+    hub.shows("from", "Unknown", "forbidden").await;
+    server.client().delete(&format!("{CONFIG_MAPS}/stays")).await.unwrap();
+    holds(server, &format!("{CONFIG_MAPS}/stays"), "/data/value", "1").await;
+    holds(server, "/api/v1/namespaces/later/configmaps/late", "/data/value", "theirs").await;
 }

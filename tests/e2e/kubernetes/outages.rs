@@ -170,3 +170,20 @@ async fn up_federates_the_contexts_of_a_kubeconfig_and_leaves_their_workloads() 
         assert_eq!(managed(server, &[CONFIG_MAPS]).await.len(), 1);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the Kubernetes lab"]
+async fn a_new_leader_applies_at_once_and_prunes_only_when_the_last_holder_must_have_stopped() {
+    let Federation { hub, lab, regions } = &mut Federation::start(&["a"], 3).await;
+    let (server, region) = (&lab.servers[0], &mut regions[0]);
+    hub.apply(&[maps(&["1", "1"])]).await;
+    hub.wait("maps", "synced").await;
+    let old = region.leader().await;
+    renewals(server, 1).await;
+    region.agents[old].kill();
+    let killed = Instant::now();
+    hub.apply(&[maps(&["2"])]).await;
+    holds(server, &map(0), "/data/value", "2").await;
+    goes(server, &map(1)).await;
+    assert!(killed.elapsed() > hansa_model::fence::VALID_FOR - hansa_model::fence::RENEW_EVERY);
+}

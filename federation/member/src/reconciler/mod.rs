@@ -47,8 +47,8 @@ pub struct Reconciler {
     units: BTreeMap<QualifiedName, Unit>,
     claims: Claims,
     running: BTreeSet<QualifiedName>,
-    /// Some row cannot be read, so it is not known what is wanted.
-    blind: bool,
+    /// A row that cannot be read, so that it is not known what is wanted.
+    unreadable: Option<String>,
     /// The kinds in use may have changed since the driver was told.
     kinds_changed: bool,
 }
@@ -61,7 +61,7 @@ impl Reconciler {
             units: BTreeMap::new(),
             claims: Claims::default(),
             running: BTreeSet::new(),
-            blind: false,
+            unreadable: None,
             kinds_changed: false,
         };
         // At once, so that the agent knows its services by the time that it answers look-ups.
@@ -72,7 +72,7 @@ impl Reconciler {
     pub async fn run(mut self) {
         let cluster = self.cluster.clone();
         let (mut state, mut standing) = (cluster.agent.group.state(), cluster.agent.group.standing());
-        let (mut permits, mut held) = (cluster.permits.clone(), false);
+        let (mut permits, mut rights) = (cluster.permits.clone(), (false, false));
         let mut passes = FuturesUnordered::new();
         self.refresh();
         loop {
@@ -94,7 +94,7 @@ impl Reconciler {
                 biased;
                 Ok(()) = state.changed() => self.refresh(),
                 Ok(()) = standing.changed() => self.units.values_mut().for_each(Unit::retry_now),
-                () = permits.turned(&mut held) => self.units.values_mut().for_each(Unit::retry_now),
+                () = permits.turned(&mut rights) => self.units.values_mut().for_each(Unit::retry_now),
                 Some(passed) = passes.next() => self.finish(passed),
                 changed = cluster.driver.changes().next() => self.notice(changed),
                 () = sleep_until(wake.unwrap_or(now)), if wake.is_some() => {}
@@ -124,7 +124,7 @@ impl Reconciler {
     fn read_rows(&mut self, state: &State) {
         let prefix = layout::assignments_key(&self.cluster.name);
         let mut gone: BTreeSet<QualifiedName> = self.units.keys().cloned().collect();
-        self.blind = false;
+        self.unreadable = None;
         for (key, entry) in state.under(&prefix) {
             let unchanged = key
                 .parse()
@@ -149,7 +149,7 @@ impl Reconciler {
                         error,
                         "nothing is pruned while an assignment cannot be read"
                     );
-                    self.blind = true;
+                    self.unreadable = Some(key.into());
                 }
             }
         }
@@ -190,19 +190,19 @@ impl Reconciler {
             let claimants = self.claims.claimants(key);
             self.wake(claimants.templates());
         }
-        self.units
-            .values_mut()
-            .filter(|unit| !unit.leftovers.is_disjoint(&changed.objects))
-            .for_each(Unit::wake);
+        self.units.values_mut().filter(|unit| unit.has_unclaimed(&changed.objects)).for_each(Unit::wake);
     }
 
     fn start(&mut self, template: QualifiedName) -> Option<Pass> {
         let unit = self.units.get(&template)?;
         let listed_by =
             |other: &QualifiedName, key: &_| self.units.get(other).is_some_and(|unit| unit.lists(key));
-        let want = |key| match self.blind {
-            true => Want::Pending(template.clone()),
-            false => self.claims.want(key, |other| *other != template && listed_by(other, key)),
+        let mut opaque =
+            self.units.iter().filter(|(_, unit)| unit.opaque()).map(|(opaque, _)| opaque.to_string());
+        let unknown = unit.leftovers.first().and_then(|_| opaque.next().or(self.unreadable.clone()));
+        let want = |key| match &unknown {
+            Some(unknown) => Want::Pending(unknown.clone()),
+            None => self.claims.want(key, |other| *other != template && listed_by(other, key)),
         };
         let wants = unit.leftovers.iter().map(|key| (key.clone(), want(key))).collect();
         let claimants =

@@ -46,8 +46,8 @@ pub struct Passed {
 struct Object<'a> {
     resource: &'a Resource,
     claimants: &'a Claimants,
-    /// It was in the inventory when the pass began.
-    listed: bool,
+    /// The inventory listed it as made when the pass began.
+    made: bool,
     seen: Observation,
     /// Why it was not written, if it needed to be.
     setback: Option<Fate>,
@@ -80,16 +80,15 @@ impl Pass {
             .map(|(resource, claimants)| Object {
                 resource,
                 claimants,
-                listed: inventory.value.0.contains_key(&resource.id.key),
+                made: inventory.value.0.get(&resource.id.key).is_some_and(|listed| listed.made),
                 seen: self.cluster.driver.observe(&resource.id),
                 setback: self.refused.get(&resource.id.key).cloned().map(Fate::Failed),
                 repaired: false,
             })
             .collect();
-        let unlisted = |object: &Object<'_>| {
-            inventory.value.0.get(&object.resource.id.key) != Some(&Listed::of(object.resource))
-        };
-        if objects.iter().any(|object| self.step(object) != Step::Keep || unlisted(object)) {
+        if objects.iter().any(|object| self.step(object) != Step::Keep)
+            || self.grown(&objects, inventory.value.clone()) != inventory.value
+        {
             match self.permit().await {
                 Ok(()) => self.apply(&mut objects, &mut inventory).await,
                 Err(reason) => self.hold_back(objects.iter_mut(), &reason),
@@ -106,7 +105,7 @@ impl Pass {
         let unresolved = rendered
             .unresolved
             .iter()
-            .filter_map(|object| Some((object.id.key.clone(), Fate::Failed(object.reason.clone()?))));
+            .map(|object| (object.id.key.clone(), Fate::unresolved(object, &rendered.resources)));
         let mut fates: Vec<_> = objects
             .into_iter()
             .map(|object| (object.resource.id.key.clone(), self.fate(object)))
@@ -120,7 +119,7 @@ impl Pass {
     }
 
     fn step(&self, object: &Object<'_>) -> Step {
-        decide(object.claimants, &object.seen, &self.author, object.listed)
+        decide(object.claimants, &object.seen, &self.author, object.made)
     }
 
     fn hold_back<'a: 'b, 'b>(&self, objects: impl Iterator<Item = &'b mut Object<'a>>, reason: &str) {
@@ -135,16 +134,10 @@ impl Pass {
             objects.iter_mut().filter(|object| object.seen.live().is_none() && object.setback.is_none());
         join_all(unsure.map(|object| async { object.seen = self.read(&object.resource.id).await })).await;
 
-        let mut grown = inventory.value.clone();
-        let ours = objects
-            .iter()
-            .filter(|object| matches!(self.step(object), Step::Keep | Step::Verify(..) | Step::Write(..)));
-        grown.0.extend(
-            ours.filter(|object| object.setback.is_none())
-                .map(|object| (object.resource.id.key.clone(), Listed::of(object.resource))),
-        );
-        if let Err(reason) = self.record(inventory, grown).await {
-            for object in objects.iter_mut().filter(|object| !object.listed) {
+        if let Err(reason) = self.record(inventory, self.grown(objects, inventory.value.clone())).await {
+            for object in
+                objects.iter_mut().filter(|object| !inventory.value.0.contains_key(&object.resource.id.key))
+            {
                 object.setback.get_or_insert_with(|| Fate::Waiting(reason.clone()));
             }
         }
@@ -155,6 +148,21 @@ impl Pass {
             });
             join_all(ready.map(|object| self.write(object))).await;
         }
+        // If this fails, the next pass notes what was made.
+        drop(self.record(inventory, self.grown(objects, inventory.value.clone())).await);
+    }
+
+    /// The inventory with every object that is Hansa's, or is about to be.
+    fn grown(&self, objects: &[Object<'_>], mut inventory: Inventory) -> Inventory {
+        for object in objects.iter().filter(|object| object.setback.is_none()) {
+            let made = match self.step(object) {
+                Step::Keep | Step::Verify(..) => true,
+                Step::Write(..) => object.made,
+                _ => continue,
+            };
+            inventory.0.insert(object.resource.id.key.clone(), Listed::of(object.resource, made));
+        }
+        inventory
     }
 
     async fn write(&self, object: &mut Object<'_>) {
@@ -176,9 +184,8 @@ impl Pass {
             match driver.apply(resource, stamp, object.seen.live()).await {
                 Ok(()) => {
                     let same = |live: &Live| live.stamp.as_ref().is_none_or(|old| old == stamp);
-                    object.repaired = object.listed
-                        && matches!(step, Step::Write(..))
-                        && object.seen.live().is_none_or(same);
+                    object.repaired =
+                        object.made && matches!(step, Step::Write(..)) && object.seen.live().is_none_or(same);
                     if object.repaired {
                         tracing::info!(cluster = self.cluster.name, object = %id.key, "repaired");
                     }
@@ -195,7 +202,11 @@ impl Pass {
         object.setback = Some(Fate::Waiting(Error::Stale.to_string()));
     }
 
-    fn fate(&self, object: Object<'_>) -> Fate {
+    fn fate(&self, mut object: Object<'_>) -> Fate {
+        // What a single read has shown will not be followed up unless the watch works.
+        if let unwatched @ Observation::Unknown(_) = self.cluster.driver.observe(&object.resource.id) {
+            object.seen = unwatched;
+        }
         match (self.step(&object), object.seen, object.setback) {
             (_, _, Some(setback)) => setback,
             (_, Observation::Unknown(reason), _) => Fate::Unknown(reason),

@@ -66,7 +66,11 @@ impl Pass {
                         Err(Error::Failed(reason)) => return Some(Fate::Failed(reason)),
                     }
                 }
-                (Prune::Going | Prune::Delete, _) => return Some(Fate::Going),
+                (Prune::Going | Prune::Delete, _) => {
+                    return Some(Fate::Going(
+                        seen.live().map(|live| live.message.clone()).unwrap_or_default(),
+                    ));
+                }
             }
             // Only the cluster can say whether it has gone.
             seen = Observation::Absent;
@@ -79,6 +83,8 @@ impl Pass {
         let state = self.cluster.agent.state();
         if !self.cluster.agent.leading() {
             Err("pruning waits for the region's quorum".into())
+        } else if !self.cluster.permits.alone() {
+            Err("pruning waits until the last holder of the fence has stopped".into())
         } else if !layout::caught_up(&state)
             || layout::version(&state, &self.cluster.name) != self.author.version
         {

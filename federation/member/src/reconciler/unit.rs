@@ -29,6 +29,8 @@ pub struct Unit {
     /// Listed, and no longer wanted.
     pub leftovers: BTreeSet<ObjectKey>,
     rendered: Result<Arc<Rendered>, String>,
+    /// The objects that a workload which cannot be rendered names; `None` if it cannot even be read.
+    named: Option<Vec<ObjectKey>>,
     inventory: Result<Versioned<Inventory>, String>,
     inventory_version: Option<u64>,
     woken: Option<Instant>,
@@ -46,6 +48,7 @@ impl Unit {
             row,
             leftovers: BTreeSet::new(),
             rendered: Ok(Arc::default()),
+            named: Some(Vec::new()),
             inventory: Ok(Versioned::default()),
             inventory_version: None,
             woken: Some(Instant::now()),
@@ -67,6 +70,10 @@ impl Unit {
                     Arc::new(rendered)
                 },
             );
+        self.named = workload
+            .as_ref()
+            .ok()
+            .map(|workload| if self.rendered.is_ok() { Vec::new() } else { workload.named_objects() });
         self.find_leftovers();
         workload.map(|workload| workload.exposures).unwrap_or_default()
     }
@@ -109,8 +116,18 @@ impl Unit {
     pub fn guesses(&self) -> Vec<ObjectKey> {
         match &self.rendered {
             Ok(rendered) => rendered.unresolved.iter().map(|object| object.id.key.clone()).collect(),
-            Err(_) => self.listed().cloned().collect(),
+            Err(_) => self.listed().chain(self.named.iter().flatten()).cloned().collect(),
         }
+    }
+
+    /// Nothing is known of what it wants, so it may want anything.
+    pub fn opaque(&self) -> bool {
+        self.named.is_none()
+    }
+
+    /// Whether any of these objects is one that it has and does not claim.
+    pub fn has_unclaimed(&self, keys: &BTreeSet<ObjectKey>) -> bool {
+        !self.leftovers.is_disjoint(keys) || self.rendered.is_err() && keys.iter().any(|key| self.lists(key))
     }
 
     pub fn has_unresolved(&self) -> bool {

@@ -89,7 +89,10 @@ async fn connect(agent: &Shared) -> Result<WebSocketStream<Connection>, String> 
             "the hub does not know this token; `hansa region token {}` issues one",
             settings.region
         )),
-        Err(Error::Http(response)) => Err(format!("the hub answered {}", response.status())),
+        Err(Error::Http(response)) => Err(format!(
+            "the hub answered {} to {url}; check the hub's URL, which has no /v1",
+            response.status()
+        )),
         Err(error) => Err(error.to_string()),
     }
 }

@@ -138,6 +138,13 @@ impl ServiceSpec {
         for (index, word) in self.command.iter().enumerate() {
             ensure(!word.contains('\0'), format_args!("command[{index}]"), "holds a NUL character")?;
         }
+        let reserved = "`${cluster.…}` is reserved, and is not filled in";
+        let words = self.command.iter().enumerate().map(|(index, word)| (format!("command[{index}]"), word));
+        let values = self.env.iter().map(|(name, value)| (format!("env.{name}"), value));
+        for (path, text) in self.image.iter().map(|image| ("image".into(), image)).chain(words).chain(values)
+        {
+            ensure(!text.contains("${cluster."), path, reserved)?;
+        }
         let most = limits::REPLICAS;
         ensure(self.replicas <= most, "replicas", format_args!("is above the limit of {most}"))?;
         self.validate_ports()?;

@@ -165,7 +165,8 @@ impl TemplateSpec {
             "",
             "needs a service or at least one manifest",
         )?;
-        self.exposures(id).map(drop)
+        let too_large = format_args!("names more than the limit of {} MiB of ports", OBJECT_BYTES / MIB);
+        ensure(to_json(&self.exposures(id)?).len() <= OBJECT_BYTES, "expose", too_large)
     }
 
     /// What `expose` refers to: each service with the names of its exposed ports.

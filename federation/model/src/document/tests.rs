@@ -48,6 +48,11 @@ fn each_fault_names_its_path_and_cause() {
             "spec.service.ports[0].name: \"80\" is not",
         ),
         (service(json!({"image": null})), "spec.service: needs an image, a command or both"),
+        (
+            service(json!({"env": {"R": "${cluster.region}"}})),
+            "spec.service.env.R: `${cluster.…}` is reserved",
+        ),
+        (service(json!({"ports": [["http", 80]]})), "spec.service.ports[0]: must be a map, not a list"),
         (json!({}), "spec: needs a service or at least one manifest"),
         (json!({"placement": {"selector": null}}), "spec.placement: missing field `selector`"),
         (json!({"placement": {"selector": "a b"}}), "spec.placement.selector: the selector \"a b\" needs"),
@@ -120,6 +125,10 @@ fn limits_are_named() {
     };
     assert!(refusal(json!({"manifests": [big("a", 3)]})).contains("limit of 3 MiB"));
     assert!(refusal(json!({"manifests": [big("a", 16)]})).contains("limit of 16 MiB"));
+    let service = |name| json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"name": "x".repeat(2 << 20)}]}});
+    let exposed =
+        json!({"manifests": [service("a"), service("b")], "expose": [{"service": "a"}, {"service": "b"}]});
+    assert!(refusal(exposed).starts_with("spec.expose: names more than the limit"));
 }
 
 #[test]

@@ -29,7 +29,12 @@ pub(super) fn replicas(key: &ObjectKey, object: &Value) -> Option<Replicas> {
 }
 
 fn judge(key: &ObjectKey, object: &Value) -> Verdict {
-    wait_for(object["metadata"]["deletionTimestamp"].is_null(), "it is being deleted")?;
+    if !object["metadata"]["deletionTimestamp"].is_null() {
+        let finalizers: Vec<&str> =
+            object["metadata"]["finalizers"].as_array().into_iter().flatten().map(text).collect();
+        let waiting = if finalizers.is_empty() { "" } else { ", and waits for the finalizers " };
+        wait_for(false, format!("it is being deleted{waiting}{}", finalizers.join(", ")))?;
+    }
     // A workload's controller always says what it has seen. Of other kinds, only some do.
     let observed = object["status"]["observedGeneration"].as_u64();
     current(object, observed.or(replicas(key, object).map(|_| 0)))?;

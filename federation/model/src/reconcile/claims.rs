@@ -10,19 +10,23 @@ use crate::resource::{ObjectKey, Resource, Sharing};
 
 /// The templates that want one object, each with its version of it. Cheap to clone.
 #[derive(Clone, Debug, Default)]
-pub struct Claimants(Arc<BTreeMap<QualifiedName, Resource>>);
+pub struct Claimants {
+    claims: Arc<BTreeMap<QualifiedName, Resource>>,
+    /// Templates that cannot be rendered now, and may want it.
+    guessers: Vec<QualifiedName>,
+}
 
 impl Claimants {
     pub fn templates(&self) -> impl Iterator<Item = &QualifiedName> {
-        self.0.keys()
+        self.claims.keys()
     }
 
     pub(super) fn key(&self) -> Option<&ObjectKey> {
-        self.0.values().next().map(|resource| &resource.id.key)
+        self.claims.values().next().map(|resource| &resource.id.key)
     }
 
     pub(super) fn only_implied_by(&self, template: &QualifiedName) -> bool {
-        self.0.get(template).is_some_and(|resource| resource.sharing == Sharing::Implied)
+        self.claims.get(template).is_some_and(|resource| resource.sharing == Sharing::Implied)
     }
 
     /// What `template` is to write, and whose stamp may be on it; or the conflict that stops it.
@@ -33,11 +37,18 @@ impl Claimants {
         template: &'a QualifiedName,
         incumbent: Option<&QualifiedName>,
     ) -> Result<(&'a QualifiedName, Resource), String> {
-        let own = self.0.get(template).ok_or("is not part of the template")?;
-        let incumbent = incumbent.and_then(|incumbent| self.0.get_key_value(incumbent));
+        let own = self.claims.get(template).ok_or("is not part of the template")?;
+        if let Some(keeper) = incumbent.filter(|incumbent| {
+            own.sharing == Sharing::Exclusive
+                && self.guessers.contains(incumbent)
+                && !self.claims.contains_key(incumbent)
+        }) {
+            return Err(format!("template {keeper} has it"));
+        }
+        let incumbent = incumbent.and_then(|incumbent| self.claims.get_key_value(incumbent));
         let owner = incumbent.map_or(template, |(owner, _)| owner);
         if own.sharing == Sharing::Exclusive {
-            return match incumbent.or(self.0.first_key_value()) {
+            return match incumbent.or(self.claims.first_key_value()) {
                 Some((winner, theirs)) if theirs.digest != own.digest => {
                     Err(format!("template {winner} wants it otherwise"))
                 }
@@ -45,8 +56,9 @@ impl Claimants {
             };
         }
 
-        let declared: Vec<_> =
-            self.0.iter().filter(|(_, resource)| resource.sharing == Sharing::Shared).collect();
+        let mut declared: Vec<_> =
+            self.claims.iter().filter(|(_, resource)| resource.sharing == Sharing::Shared).collect();
+        declared.sort_by_key(|(claimant, _)| incumbent.is_none_or(|(incumbent, _)| incumbent != *claimant));
         let mut merged = Value::Null;
         for (claimant, resource) in declared {
             match merge(&merged, &resource.value()) {
@@ -88,7 +100,7 @@ fn merge(first: &Value, second: &Value) -> Option<Value> {
 pub enum Want {
     None,
     /// This template wants it, or may, and has not listed it yet.
-    Pending(QualifiedName),
+    Pending(String),
     /// Another template has listed it, or has objects inside it.
     Settled,
 }
@@ -98,7 +110,7 @@ pub enum Want {
 pub struct Claims {
     by_object: BTreeMap<ObjectKey, Claimants>,
     by_template: BTreeMap<QualifiedName, BTreeSet<ObjectKey>>,
-    /// Objects of a template that could not be rendered. Their namespaces are not to be relied on.
+    /// Objects of a template that could not be rendered. One with a namespace may turn out to have none.
     guesses: BTreeMap<QualifiedName, Vec<ObjectKey>>,
 }
 
@@ -117,15 +129,15 @@ impl Claims {
         for key in before.iter().chain(wanted.keys().copied()) {
             let claimants = self.by_object.entry(key.clone()).or_default();
             let resource = wanted.get(key).copied();
-            if claimants.0.get(template) != resource {
-                let claims = Arc::make_mut(&mut claimants.0);
+            if claimants.claims.get(template) != resource {
+                let claims = Arc::make_mut(&mut claimants.claims);
                 let old = claims.remove(template);
                 if old.iter().chain(resource).any(|resource| resource.sharing != Sharing::Implied) {
                     affected.extend(claims.keys().cloned());
                 }
                 claims.extend(resource.map(|resource| (template.clone(), resource.clone())));
             }
-            if claimants.0.is_empty() {
+            if claimants.claims.is_empty() {
                 self.by_object.remove(key);
             }
         }
@@ -138,26 +150,29 @@ impl Claims {
     }
 
     pub fn claimants(&self, key: &ObjectKey) -> Claimants {
-        self.by_object.get(key).cloned().unwrap_or_default()
+        let same = |guess: &ObjectKey| {
+            (&guess.kind, &guess.name) == (&key.kind, &key.name)
+                && (key.namespace.is_empty() || guess.namespace == key.namespace)
+        };
+        let guessers = self
+            .guesses
+            .iter()
+            .filter(|(_, guesses)| guesses.iter().any(same))
+            .map(|(template, _)| template.clone());
+        Claimants { guessers: guessers.collect(), ..self.by_object.get(key).cloned().unwrap_or_default() }
     }
 
     /// `has_listed` says whether a template has the object in its inventory.
     pub fn want(&self, key: &ObjectKey, has_listed: impl Fn(&QualifiedName) -> bool) -> Want {
         let claimants = self.claimants(key);
-        let guessed = |guess: &ObjectKey| guess.kind == key.kind && guess.name == key.name;
-        let guessers = self
-            .guesses
-            .iter()
-            .filter(|(_, guesses)| guesses.iter().any(guessed))
-            .map(|(template, _)| template);
-        let interested: Vec<_> = claimants.templates().chain(guessers).collect();
+        let interested: Vec<_> = claimants.templates().chain(&claimants.guessers).collect();
 
         let mut every_key = self.by_object.keys().chain(self.guesses.values().flatten());
         let inhabited =
             *key == ObjectKey::of_namespace(&key.name) && every_key.any(|other| other.namespace == key.name);
         match interested.first() {
             _ if interested.iter().any(|template| has_listed(template)) => Want::Settled,
-            Some(template) => Want::Pending((*template).clone()),
+            Some(template) => Want::Pending(template.to_string()),
             None if inhabited => Want::Settled,
             None => Want::None,
         }

@@ -29,11 +29,13 @@ pub struct Inventory(pub BTreeMap<ObjectKey, Listed>);
 pub struct Listed {
     pub id: ObjectRef,
     pub stage: u8,
+    /// It has been seen with its stamp. Until then, whatever appears under its name may be someone else's.
+    pub made: bool,
 }
 
 impl Listed {
-    pub fn of(resource: &Resource) -> Self {
-        Self { id: resource.id.clone(), stage: resource.stage }
+    pub fn of(resource: &Resource, made: bool) -> Self {
+        Self { id: resource.id.clone(), stage: resource.stage, made }
     }
 }
 
@@ -78,12 +80,12 @@ pub enum Step {
     Refuse(String),
 }
 
-/// `listed` says whether the object is in the author's inventory. One that is, and has lost its stamp, has
+/// `made` says whether the author's inventory lists the object as made. If so, one that has lost its stamp has
 /// been edited or replaced, which is drift like any other.
-pub fn decide(claimants: &Claimants, seen: &Observation, author: &Author, listed: bool) -> Step {
+pub fn decide(claimants: &Claimants, seen: &Observation, author: &Author, made: bool) -> Step {
     let live = match seen {
         Observation::Unknown(reason) => return Step::Wait(reason.clone()),
-        Observation::Present(live) if live.terminating => return Step::Wait("is still being deleted".into()),
+        Observation::Present(live) if live.terminating => return Step::Wait(live.message.clone()),
         Observation::Present(_) if claimants.only_implied_by(&author.template) => return Step::Keep,
         _ => seen.live(),
     };
@@ -95,7 +97,7 @@ pub fn decide(claimants: &Claimants, seen: &Observation, author: &Author, listed
         Err(conflict) => return Step::Refuse(conflict),
     };
     let stamp = Stamp {
-        template: author.template.clone(),
+        template: owner.clone(),
         revision: author.revision,
         key: resource.id.key.clone(),
         digest: resource.digest,
@@ -114,7 +116,7 @@ pub fn decide(claimants: &Claimants, seen: &Observation, author: &Author, listed
             }
         }
         (Some(live), _) if author.is_behind(live) => Step::Wait(BEHIND.into()),
-        (Some(_), None) if !listed && resource.sharing == Sharing::Exclusive => Step::Refuse(
+        (Some(_), None) if !made && resource.sharing == Sharing::Exclusive => Step::Refuse(
             "exists and was not made by Hansa; delete it from the cluster, or from the template".into(),
         ),
         (Some(_), _) => Step::Write(resource, stamp),

@@ -3,28 +3,45 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::resource::{Live, ObjectKey};
+use crate::resource::{Live, ObjectKey, Resource, Unresolved};
 use crate::status::{Health, ObjectProblem, Outcome, SyncState};
 
 const PROBLEMS: usize = 10;
-const MESSAGE_CHARS: usize = 600;
+const MESSAGE_CHARS: usize = 400;
 
 /// How one object stands after an agent has done what it could.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     Applied(Arc<Live>),
     /// It is no longer wanted, and the cluster has been told.
-    Going,
+    Going(String),
     Waiting(String),
     Unknown(String),
     Failed(String),
 }
 
 impl Fate {
+    /// Of an object whose kind the cluster does not serve. That is only a matter of time if the same template
+    /// defines a kind in its group.
+    pub fn unresolved(object: &Unresolved, resources: &[Resource]) -> Self {
+        let defines = |key: &ObjectKey| {
+            key.kind == "CustomResourceDefinition"
+                && key.name.split_once('.').is_some_and(|(_, group)| group == object.id.key.group)
+        };
+        let reason = object.reason.clone().unwrap_or_default();
+        match resources.iter().any(|resource| defines(&resource.id.key)) {
+            true => Self::Waiting(format!(
+                "waits for the cluster to serve kind {} in {}",
+                object.id.key.kind, object.id.api_version
+            )),
+            false => Self::Failed(reason),
+        }
+    }
+
     fn health(&self) -> Health {
         match self {
             Self::Applied(live) => live.health,
-            Self::Going => Health::Healthy,
+            Self::Going(_) => Health::Healthy,
             Self::Waiting(_) => Health::Progressing,
             Self::Unknown(_) => Health::Unknown,
             Self::Failed(_) => Health::Degraded,
@@ -34,8 +51,10 @@ impl Fate {
     fn complaint(&self) -> Option<&str> {
         match self {
             Self::Applied(live) => (live.health != Health::Healthy).then_some(&live.message),
-            Self::Going => Some("is being deleted"),
-            Self::Waiting(reason) | Self::Unknown(reason) | Self::Failed(reason) => Some(reason),
+
+            Self::Going(reason) | Self::Waiting(reason) | Self::Unknown(reason) | Self::Failed(reason) => {
+                Some(reason)
+            }
         }
     }
 }
@@ -57,10 +76,7 @@ pub fn outcome(runs: bool, fates: &[(ObjectKey, Fate)]) -> Outcome {
         fates.iter().filter_map(|(key, fate)| Some((key, fate, fate.complaint()?))).collect();
     troubled.sort_by_key(|(key, fate, _)| (Reverse(fate.health()), matches!(fate, Fate::Applied(_)), *key));
     let problems: Vec<_> = (troubled.iter().take(PROBLEMS))
-        .map(|(key, _, message)| ObjectProblem {
-            object: key.to_string(),
-            message: message.chars().take(MESSAGE_CHARS).collect(),
-        })
+        .map(|(key, _, message)| ObjectProblem { object: key.to_string(), message: shortened(message) })
         .collect();
     let more = if troubled.len() > 1 { format!(" (and {} more)", troubled.len() - 1) } else { String::new() };
     let message = problems
@@ -73,4 +89,14 @@ pub fn outcome(runs: bool, fates: &[(ObjectKey, Fate)]) -> Outcome {
         .filter_map(|(_, fate)| if let Fate::Applied(live) = fate { live.replicas } else { None });
     let replicas = counts.clone().next().map(|_| counts.sum());
     Outcome { sync, health, message, replicas, problems }
+}
+
+/// Cuts the middle: an API server's refusal starts with the field and ends with the cause.
+fn shortened(message: &str) -> String {
+    let chars: Vec<char> = message.chars().collect();
+    if chars.len() <= MESSAGE_CHARS {
+        return message.into();
+    }
+    let (head, tail) = (&chars[..MESSAGE_CHARS / 2], &chars[chars.len() - MESSAGE_CHARS / 2..]);
+    format!("{} … {}", String::from_iter(head), String::from_iter(tail))
 }

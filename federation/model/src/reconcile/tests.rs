@@ -131,10 +131,34 @@ fn an_object_that_another_template_wants_is_handed_over_and_never_deleted() {
     assert_eq!(fate(&claims, true), Prune::Forget);
     assert_eq!(claims.want(&ObjectKey::of_namespace("shop"), |_| false), Want::Settled);
 
-    claims.set(&name("b"), &[], vec![ObjectKey { namespace: "guess".into(), ..key() }]);
+    claims.set(&name("b"), &[], vec![ObjectKey { group: "other".into(), ..key() }]);
     assert!(matches!(fate(&claims, false), Prune::Wait(_)));
     claims.set(&name("b"), &[], Vec::new());
     assert_eq!(fate(&claims, false), Prune::Delete);
+}
+
+#[test]
+fn a_template_that_cannot_be_rendered_keeps_its_objects_from_rivals_and_blocks_no_namesake() {
+    let mut claims = claims(&[("a", &config(2))]);
+    claims.set(&name("b"), &[], vec![key()]);
+    let step = decide(&claims.claimants(&key()), &present(made("b", &config(1), 1)), &author("a", 2), false);
+    assert_eq!(step, Step::Refuse("template shop/b has it".into()));
+    assert_eq!(claims.want(&ObjectKey { namespace: "elsewhere".into(), ..key() }, |_| false), Want::None);
+    assert_eq!(
+        claims.want(&ObjectKey { namespace: String::new(), ..key() }, |_| false),
+        Want::Pending("shop/b".into())
+    );
+}
+
+#[test]
+fn a_newcomer_cannot_take_a_namespaces_field_from_the_template_that_has_it() {
+    let (strict, lax) = (
+        namespace(Sharing::Shared, json!({"level": "strict"})),
+        namespace(Sharing::Shared, json!({"level": "lax"})),
+    );
+    let claimants = claims(&[("a", &lax), ("z", &strict)]).claimants(&lax.id.key);
+    let step = |template| decide(&claimants, &present(made("z", &strict, 1)), &author(template, 2), false);
+    assert!(matches!((step("a"), step("z")), (Step::Refuse(_), Step::Keep)));
 }
 
 #[test]
@@ -170,6 +194,11 @@ fn the_worst_object_leads_the_outcome() {
     let failed = outcome(true, &fates);
     assert_eq!((failed.sync, failed.health), (SyncState::Failed, Health::Degraded));
     assert_eq!(failed.message, "ConfigMap shop/settings: refused (and 1 more)");
+    let long = format!("spec.template: {}: field is immutable", "x".repeat(5000));
+    let message = outcome(true, &[(key(), Fate::Failed(long))]).message;
+    assert!(
+        message.len() < 500 && message.contains("spec.template") && message.ends_with("field is immutable")
+    );
 }
 
 proptest! {

@@ -64,7 +64,14 @@ pub fn cluster_status(
         _ if sighting.fresh() => (ClusterState::Ready, String::new()),
         _ => (ClusterState::Unknown, sighting.excuse),
     };
-    ClusterStatus { state, driver: report.map(|report| report.driver), age_seconds, templates, message }
+    ClusterStatus {
+        state,
+        driver: report.map(|report| report.driver),
+        age_seconds,
+        templates,
+        message,
+        removing: Default::default(),
+    }
 }
 
 /// A state that can be waited for.

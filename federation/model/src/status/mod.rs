@@ -165,6 +165,9 @@ pub struct ClusterStatus {
     pub templates: usize,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Deleted templates whose objects are still there, by `namespace/name`.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub removing: std::collections::BTreeMap<String, AssignmentStatus>,
 }
 
 /// `Linked`: the region's leader is connected. `NoQuorum`: an agent with no leader is, and only reports.
