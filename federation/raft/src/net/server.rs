@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::{SinkExt, TryStreamExt};
 use hansa_host::tls::Mutual;
 use hansa_host::{Connection, Listener};
+use openraft::EntryPayload;
 use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, VoteRequest, VoteResponse};
 use tokio::time::{sleep, timeout};
 
@@ -95,12 +96,15 @@ async fn carry_out(node: &Node, from: String, call: Call, incoming: &mut Entries
     let broken = || io::Error::other("the earlier part of the snapshot is missing");
     match call {
         Call::Append { vote, previous, entries, committed } => {
-            let request = AppendEntriesRequest {
+            let mut request = AppendEntriesRequest {
                 vote: vote.into(),
                 prev_log_id: previous.map(Into::into),
                 entries: entries.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
                 leader_commit: committed.map(Into::into),
             };
+            if node.state.borrow().group().is_none() && !commits_its_joining(node, &request) {
+                request.leader_commit = None;
+            }
             let reply = match raft.append_entries(request).await.map_err(io::Error::other)? {
                 AppendEntriesResponse::HigherVote(vote) => return Ok(Reply::HigherVote(vote.into())),
                 AppendEntriesResponse::Success => Reply::Done,
@@ -133,6 +137,19 @@ async fn carry_out(node: &Node, from: String, call: Call, incoming: &mut Entries
             Ok(Reply::Installed(response.vote.into()))
         }
     }
+}
+
+/// A new node applies nothing before the entry that names it, or it would show states that are long past.
+fn commits_its_joining(node: &Node, request: &AppendEntriesRequest<Types>) -> bool {
+    let last = request.entries.last().map(|entry| entry.log_id).or(request.prev_log_id);
+    let stored = node.metrics().membership_config;
+    let brought = request.entries.iter().filter_map(|entry| match &entry.payload {
+        EntryPayload::Membership(membership) => Some((Some(entry.log_id), membership)),
+        _ => None,
+    });
+    brought.chain([(*stored.log_id(), stored.membership())]).any(|(since, membership)| {
+        membership.get_node(&node.identity.node()).is_some() && since <= last.min(request.leader_commit)
+    })
 }
 
 fn request(candidacy: Candidacy) -> VoteRequest<Types> {

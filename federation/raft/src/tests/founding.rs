@@ -13,7 +13,7 @@ use super::region::{Region, new_token};
 use super::{alone, put, role, sqlite, until, value};
 use crate::net::Lane;
 use crate::net::wire::{Call, Request};
-use crate::{Error, Role, Standing};
+use crate::{Config, DEFAULT_SNAPSHOT_EVERY, Error, Role, Standing};
 
 /// Whether the first peer is still trying after several rounds.
 async fn cannot_found(region: &Region) -> bool {
@@ -84,6 +84,42 @@ async fn every_disk_can_be_lost_in_turn_the_first_peers_too() {
         assert_eq!(value(&region.running[&agent], "founded").unwrap(), "yes");
         assert_eq!(region.id(), id);
     }
+}
+
+/// With the usual distance between snapshots, and agent 2 stopped before so many entries were written.
+async fn missing(entries: usize) -> (Region, Arc<MemoryStore>) {
+    let mut region = Region::new(3);
+    let stores = [(); 3].map(|()| Arc::new(MemoryStore::default()));
+    for (agent, store) in stores.iter().enumerate() {
+        let config = Config { snapshot_every: DEFAULT_SNAPSHOT_EVERY, ..region.config(agent) };
+        region.start_with(agent, config, store.clone()).await.unwrap();
+    }
+    region.spread("founded", "yes").await;
+    region.stop(2).await;
+    for round in 0..entries / 50 {
+        let writes = (0..50).map(|key| region.propose(put(&format!("key/{key}"), round.to_string())));
+        join_all(writes).await.into_iter().for_each(Result::unwrap);
+    }
+    region.spread("last", "yes").await;
+    (region, stores[2].clone())
+}
+
+#[tokio::test]
+async fn a_follower_that_missed_over_a_thousand_entries_catches_up() {
+    let (mut region, store) = missing(1200).await;
+    region.start_with(2, region.config(2), store).await.unwrap();
+    region.spread("back", "yes").await;
+    assert_eq!(value(&region.running[&2], "key/49").unwrap(), "23");
+    region.whole().await;
+}
+
+#[tokio::test]
+async fn a_new_node_shows_no_state_from_before_it_joined() {
+    let (mut region, _) = missing(700).await;
+    region.start(2).await;
+    let mut state = region.running[&2].state();
+    let first = timeout(super::DEADLINE, state.wait_for(|state| state.group().is_some())).await;
+    assert!(first.unwrap().unwrap().get("last").is_some());
 }
 
 #[tokio::test]

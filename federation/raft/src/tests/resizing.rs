@@ -67,7 +67,8 @@ async fn an_empty_agent_must_list_itself() {
     assert!(refusal.unwrap_err().to_string().contains("not among the Raft peers"));
 }
 
-/// Agent 0 leads alone, grows to three, and leaves agent 1 alone. The victim's disk fails on the way.
+/// Agent 0 leads alone, grows to three, and leaves agent 1 alone. The victim's disk fails after so many
+/// writes; says whether it came to that.
 async fn resize_through_a_failure(victim: usize, writes: isize, lands: bool) -> bool {
     let mut region = Region::new(3);
     let stores = [(); 3].map(|()| Arc::new(MemoryStore::default()));
@@ -121,9 +122,15 @@ async fn resize_through_a_failure(victim: usize, writes: isize, lands: bool) -> 
 #[tokio::test]
 async fn a_crash_at_any_write_of_growing_or_shrinking_is_carried_on() {
     let victim = async |victim| {
-        let cases = (0..24).map(|writes| resize_through_a_failure(victim, writes, writes % 2 == 0));
-        let crashed = join_all(cases).await.into_iter().filter(|crashed| *crashed).count();
-        assert!(crashed >= 10, "agent {victim} crashed in only {crashed} cases");
+        for first in (0..).step_by(32) {
+            let cases =
+                (first..first + 32).map(|writes| resize_through_a_failure(victim, writes, writes % 2 == 0));
+            let crashed = join_all(cases).await;
+            assert!(first > 0 || crashed[..10] == [true; 10], "{crashed:?}");
+            if crashed.contains(&false) {
+                break;
+            }
+        }
     };
     tokio::join!(victim(0), victim(1));
 }
