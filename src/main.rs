@@ -56,6 +56,8 @@ enum Command {
     Region(region::Command),
     /// Run the hub
     Hub(serve::hub::Args),
+    /// Make a hub's data folder from a backup
+    Restore(serve::restore::Args),
     /// Run one agent of a region
     Member(serve::member::Args),
     /// Run a small HTTP service, for trying templates
@@ -66,7 +68,7 @@ enum Command {
 fn grammar() -> clap::Command {
     let options = Options::augment_args(clap::Command::new("options"));
     let hidden = || options.get_arguments().map(|option| option.clone().hide(true));
-    let servers = ["up", "demo", "hub", "member", "hello"].into_iter();
+    let servers = ["up", "demo", "hub", "member", "restore", "hello"].into_iter();
     servers.fold(Cli::command(), |cli, name| cli.mut_subcommand(name, |server| server.args(hidden())))
 }
 
@@ -90,6 +92,7 @@ async fn main() -> ExitCode {
         Command::Wait(args) => wait::run(options, args).await,
         Command::Region(command) => region::run(options, command).await,
         Command::Hub(args) => serve::hub::run(args).await,
+        Command::Restore(args) => serve::restore::run(args).await,
         Command::Member(args) => {
             serve::member::run(args).await.and(tether.map_or(Ok(()), local::Tether::stop_orphaned_replicas))
         }

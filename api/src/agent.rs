@@ -1,10 +1,13 @@
 //! An agent's API. It answers from the agent's own state, with or without hub and quorum.
 
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Json, Router};
 use hansa_member::Agent;
 use hansa_model::endpoint::Endpoint;
+use hansa_model::event::Event;
+use hansa_model::local::{LocalChange, LocalRequest};
 use hansa_model::name::QualifiedName;
 use hansa_model::reply::List;
 use hansa_model::status::AgentStatus;
@@ -13,10 +16,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::common;
-use crate::extract::{Path, Query, authenticate};
+use crate::extract::{Body, Nothing, Path, Query, authenticate, blocking};
 use crate::page::PageQuery;
 use crate::problem::{Refusal, Reply};
-use crate::schema::EndpointList;
+use crate::schema::{EndpointList, EventList, LocalChangeList};
 
 fn routes() -> OpenApiRouter<Agent> {
     OpenApiRouter::new()
@@ -24,6 +27,8 @@ fn routes() -> OpenApiRouter<Agent> {
         .routes(routes!(readyz))
         .routes(routes!(list_endpoints))
         .routes(routes!(get_status))
+        .routes(routes!(list_events))
+        .routes(routes!(change_locally))
 }
 
 pub fn openapi() -> OpenApi {
@@ -62,9 +67,47 @@ async fn list_endpoints(
 
 /// Show this agent's role and what it has observed
 ///
-/// The bearer token is the region's token.
+/// The bearer token is the region's token, or an operator's token derived from it.
 #[utoipa::path(get, path = "/v1/status", tag = "status", responses((status = 200, description = "The agent's own view.", body = AgentStatus)))]
 async fn get_status(State(agent): State<Agent>, headers: HeaderMap) -> Reply<Json<AgentStatus>> {
     authenticate(&headers, |token| agent.admits(token).then_some(()))?;
     Ok(Json(agent.status()))
+}
+
+/// List the region's latest events
+#[utoipa::path(get, path = "/v1/events", tag = "status", responses((status = 200, description = "Those that this agent knows of, oldest first.", body = EventList)))]
+async fn list_events(State(agent): State<Agent>, headers: HeaderMap) -> Reply<Json<List<Event>>> {
+    authenticate(&headers, |token| agent.admits(token).then_some(()))?;
+    Ok(Json(agent.events().into()))
+}
+
+/// A caller who may make local changes. It is checked before the body is read.
+struct Operator;
+
+impl FromRequestParts<Agent> for Operator {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, agent: &Agent) -> Reply<Self> {
+        authenticate(&parts.headers, |token| agent.admits_operator(token).then_some(Self))
+    }
+}
+
+/// Change a template in this region, with no hub
+///
+/// Any agent takes it. The change lies on top of what the hub sends until it is cleared or expires.
+#[utoipa::path(post, path = "/v1/namespaces/{namespace}/templates/{name}/local", tag = "local",
+    params(("namespace" = String, Path), ("name" = String, Path)), request_body = LocalRequest,
+    responses((status = 200, description = "The changes that were made or cleared. They are durable.", body = LocalChangeList),
+              (status = 404, description = "The region has no such template or cluster."), (status = 422, description = "It does not fit."),
+              (status = 503, description = "The region has no quorum."), (status = 504, description = "It may or may not have been made.")))]
+async fn change_locally(
+    State(agent): State<Agent>,
+    _: Operator,
+    Path((namespace, name)): Path<(String, String)>,
+    _: Query<Nothing>,
+    Body(body): Body,
+) -> Reply<Json<List<LocalChange>>> {
+    let request =
+        blocking(move || Ok(LocalRequest::from_value(hansa_gitops::value("request", &body)?)?)).await?;
+    Ok(Json(agent.change(QualifiedName::new(namespace, name), request).await?.into()))
 }

@@ -5,6 +5,7 @@ use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hansa_hub::Error;
+use hansa_member::LocalError;
 use hansa_model::invalid::Invalid;
 use hansa_model::reply::Problem;
 
@@ -73,17 +74,30 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match &error {
             Error::NotFound(_) => StatusCode::NOT_FOUND,
-            Error::Exists(_) => StatusCode::CONFLICT,
+            Error::Exists(_) | Error::Region(_) => StatusCode::CONFLICT,
+            Error::NoChaos => StatusCode::FORBIDDEN,
             Error::Stale(_) => StatusCode::PRECONDITION_FAILED,
             Error::Expired => StatusCode::GONE,
             Error::Invalid { invalid, .. } => {
                 return Self::new(StatusCode::UNPROCESSABLE_ENTITY, &error).at(invalid.path.clone());
             }
             Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,
-            Error::Storage(_) | Error::Damaged { .. } => {
+            Error::Storage(_) | Error::Damaged { .. } | Error::Backup(_) => {
                 tracing::error!(%error, "a write failed");
                 StatusCode::SERVICE_UNAVAILABLE
             }
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<LocalError> for Refusal {
+    fn from(error: LocalError) -> Self {
+        let status = match error {
+            LocalError::NoQuorum => StatusCode::SERVICE_UNAVAILABLE,
+            LocalError::NotFound(_) => StatusCode::NOT_FOUND,
+            LocalError::Refused(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            LocalError::Unknown(_) => StatusCode::GATEWAY_TIMEOUT,
         };
         Self::new(status, error)
     }

@@ -3,6 +3,8 @@
 
 use hansa_model::document::{Cluster, Template};
 use hansa_model::endpoint::Endpoint;
+use hansa_model::event::Event;
+use hansa_model::local::LocalChange;
 use hansa_model::reply::{Applied, ClusterPlacement, Region, Revision, Token};
 use utoipa::ToSchema;
 
@@ -27,6 +29,8 @@ lists! {
     AppliedList of Applied,
     ClusterList of Cluster,
     EndpointList of Endpoint,
+    EventList of Event,
+    LocalChangeList of LocalChange,
     PlacementList of ClusterPlacement,
     RegionList of Region,
     RevisionList of Revision,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use hansa_host::tls::{Authority, Identity};
 use hansa_host::{Host, files};
-use hansa_hub::Hub;
+use hansa_hub::{Hub, Options};
 use hansa_model::config::host_of;
 use hansa_storage::SqliteStore;
 
@@ -37,6 +37,9 @@ pub struct Args {
     /// The key of --tls-cert
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Accept `hansa chaos partition`, which cuts a region off on purpose
+    #[arg(long)]
+    allow_chaos: bool,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -53,6 +56,7 @@ pub async fn run(args: Args) -> Result<()> {
     let authority = authority(dir)?;
     let hub = Hub::open(host.clone(), Arc::new(store), authority.fingerprint()).await;
     let hub = hub.with_context(|| format!("cannot start from {}", dir.display()))?;
+    hub.configure(Options { ca: authority.key_pem() + authority.certificate_pem(), chaos: args.allow_chaos });
     admit_admin(&hub, &host, &args.admin_token_file.unwrap_or_else(|| dir.join("admin.token"))).await?;
 
     let asked = (own_certificate.is_some() || !args.tls_name.is_empty()).then_some(true);
@@ -83,7 +87,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// The hub's CA, made at the first start. Key and certificate share `ca.key`, so a crash cannot part them;
 /// `ca.crt` is the copy for clients.
-fn authority(dir: &Path) -> Result<Authority> {
+pub(super) fn authority(dir: &Path) -> Result<Authority> {
     let (both, public) = (dir.join("ca.key"), dir.join("ca.crt"));
     let read_or_make = || -> Result<Authority> {
         if !both.try_exists()? {

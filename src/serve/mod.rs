@@ -2,6 +2,7 @@
 
 pub mod hub;
 pub mod member;
+pub mod restore;
 
 use std::fs;
 use std::net::SocketAddr;

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod lists;
+mod operations;
 mod regions;
 mod templates;
 mod writes;
@@ -41,6 +42,13 @@ fn for_admins() -> OpenApiRouter<Hub> {
         .routes(routes!(regions::list_regions))
         .routes(routes!(regions::list_tokens, regions::create_token))
         .routes(routes!(regions::revoke_token))
+        .routes(routes!(operations::trust_group))
+        .routes(routes!(operations::plan_resync, operations::resync))
+        .routes(routes!(operations::claim_orphan, operations::remove_orphan))
+        .routes(routes!(operations::clear_local_changes))
+        .routes(routes!(operations::partition, operations::heal))
+        .routes(routes!(operations::list_events))
+        .routes(routes!(operations::get_backup))
         .routes(routes!(templates::list_all_templates))
         .routes(routes!(templates::list_templates, templates::create_template))
         .routes(routes!(

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use hansa_model::event::EVENTS;
+use hansa_model::name::QualifiedName;
 use hansa_model::resource::ObjectKey;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -13,6 +15,17 @@ pub struct Changed {
     pub objects: BTreeSet<ObjectKey>,
     /// A kind was found or lost, or its watch started or stopped working: render and observe anew.
     pub kinds: bool,
+    /// What the driver did of its own accord, for the region's events.
+    pub notes: Vec<Note>,
+}
+
+/// Something that happened to a template's replicas.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Note {
+    pub template: QualifiedName,
+    /// One word.
+    pub reason: &'static str,
+    pub message: String,
 }
 
 /// Many writers, one reader.
@@ -30,6 +43,14 @@ impl Changes {
 
     pub fn kinds(&self) {
         self.pending.lock().kinds = true;
+        self.wake.notify_one();
+    }
+
+    pub fn note(&self, note: Note) {
+        let mut pending = self.pending.lock();
+        if pending.notes.len() < EVENTS {
+            pending.notes.push(note);
+        }
         self.wake.notify_one();
     }
 

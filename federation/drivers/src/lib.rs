@@ -17,7 +17,7 @@ use hansa_model::name::QualifiedName;
 use hansa_model::resource::{Live, ObjectRef, Observation, Rendered, Resource, Stamp};
 use hansa_model::status::DriverKind;
 
-pub use changes::{Changed, Changes};
+pub use changes::{Changed, Changes, Note};
 pub use ledger::{Agents, Ledger, Record, Records};
 
 /// One cluster. Every call is bounded in time, and dropping the driver ends its tasks but no workload.
@@ -54,6 +54,12 @@ pub trait Driver: Send + Sync + 'static {
     /// Every port of every replica of a service, ready or not, as last seen. A change to them is announced
     /// under the key of one of the objects of the service's template.
     fn replicas(&self, service: &QualifiedName) -> Vec<Replica>;
+
+    /// Whether everything in a namespace is to be left alone, as last seen, or why that is not known. A change
+    /// is announced under the namespace's key.
+    fn holds(&self, _namespace: &str) -> Result<bool, String> {
+        Ok(false)
+    }
 
     /// `None` for a cluster that is written through the region's Raft group, which is fence enough.
     fn fence(&self) -> Option<&dyn Fence>;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hansa_model::body::{Blob, Body, Part};
+use hansa_model::body::{Blob, Cut};
 use hansa_model::digest::Digest;
 use hansa_model::document::{Cluster, Document, Metadata, Template};
 use hansa_model::invalid::Invalid;
@@ -53,22 +53,11 @@ impl Submission {
             Document::Cluster(cluster) => return Ok(Self(Prepared::Cluster(cluster))),
             Document::Template(template) => (template.id(), *template),
         };
-        let exposures = spec.exposures(&id)?;
-        let mut blobs = BTreeMap::new();
-        let mut keep = |blob: Blob| {
-            let digest = blob.digest();
-            blobs.insert(digest, blob);
-            digest
-        };
-        let manifests: Vec<_> =
-            spec.manifests.drain(..).map(|object| keep(Blob::of(&Part::Manifest(object)))).collect();
-        let service = spec.service.clone().map(|service| Part::Service(service.into()));
-        let exposed = (!exposures.is_empty()).then(|| Part::Exposures(exposures.clone()));
-        let other_parts: Vec<_> = service.iter().chain(&exposed).map(|part| keep(Blob::of(part))).collect();
-        let body = keep(Blob::of(&Body(manifests.iter().chain(&other_parts).copied().collect())));
+        let level = spec.level();
+        let Cut { body, manifests, other_parts, exposures, blobs } = Cut::of(&id, &mut spec)?;
         Ok(Self(Prepared::Template(
             metadata,
-            Content { spec, manifests, other_parts, exposures, body }.into(),
+            Content { spec, manifests, other_parts, exposures, body, level }.into(),
             blobs,
         )))
     }
@@ -234,8 +223,10 @@ impl Draft<'_> {
         }
 
         let revision = latest.map_or(1, |latest| latest.revision + 1);
-        self.templates
-            .insert(id.clone(), Some(Subject::new(&content.spec.placement, revision, content.body)?));
+        self.templates.insert(
+            id.clone(),
+            Some(Subject::new(&content.spec.placement, revision, content.body, content.level)?),
+        );
         for (digest, blob) in blobs {
             if *self.uses(digest) == 0 {
                 self.changes.push(Change::PutBlob(digest, blob));

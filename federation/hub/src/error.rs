@@ -15,6 +15,13 @@ pub enum Error {
     Invalid { subject: String, invalid: Invalid },
     #[error("the watch cannot resume from there; list again, or watch from the start")]
     Expired,
+    /// A region is not in a state to do it.
+    #[error("{0}")]
+    Region(String),
+    #[error("this hub does not partition regions; start it with --allow-chaos, as `hansa up` does")]
+    NoChaos,
+    #[error("not a whole backup of a hub: {0}")]
+    Backup(String),
     #[error("the hub is stopping")]
     Stopping,
     #[error("the hub's database failed: {0}")]

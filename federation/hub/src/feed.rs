@@ -31,6 +31,10 @@ impl Feed {
         self.rows.get(key)
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn put(&mut self, Assignment { key, sequence, intent }: Assignment) {
         let replaced = self.remove(&key).and_then(|old| Some((old.sequence, old.intent.body()?)));
         self.order.insert(sequence, key.clone());

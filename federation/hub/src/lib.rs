@@ -5,6 +5,8 @@
 //! before it is visible or acknowledged, and none waits for a region. Status is in memory only: a region sends
 //! it again on each new link.
 
+mod backup;
+mod chaos;
 mod documents;
 mod draft;
 mod error;
@@ -13,6 +15,7 @@ mod journal;
 mod link;
 mod presence;
 mod record;
+mod regions;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -21,7 +24,7 @@ mod view;
 mod watch;
 mod writer;
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use hansa_host::Host;
@@ -30,6 +33,7 @@ use hansa_storage::Store;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
+pub use backup::Backup;
 pub use documents::{Precondition, Submission};
 pub use error::Error;
 pub use journal::Kind;
@@ -39,6 +43,15 @@ pub use watch::Notice;
 
 use crate::state::State;
 
+/// What only some hubs need.
+#[derive(Default)]
+pub struct Options {
+    /// The key and certificate of the hub's CA as PEM, for backups.
+    pub ca: String,
+    /// Regions may be partitioned on purpose.
+    pub chaos: bool,
+}
+
 /// A handle to a running hub.
 #[derive(Clone)]
 pub struct Hub(Arc<Shared>);
@@ -47,6 +60,7 @@ struct Shared {
     host: Host,
     store: Arc<dyn Store>,
     ca: Fingerprint,
+    options: OnceLock<Options>,
     state: RwLock<State>,
     /// Held from the moment that a write reads the state until its last transaction is applied.
     turn: tokio::sync::Mutex<()>,
@@ -58,12 +72,28 @@ impl Hub {
     /// goes into the tokens that it issues.
     pub async fn open(host: Host, store: Arc<dyn Store>, ca: Fingerprint) -> Result<Self, Error> {
         let state = RwLock::new(record::load(store.as_ref()).await?);
-        let shared =
-            Shared { host, store, ca, state, turn: Default::default(), stopping: Default::default() };
+        let shared = Shared {
+            host,
+            store,
+            ca,
+            options: OnceLock::new(),
+            state,
+            turn: Default::default(),
+            stopping: Default::default(),
+        };
         let hub = Self(Arc::new(shared));
         hub.open_era().await?;
         tokio::spawn(tend(Arc::downgrade(&hub.0)));
         Ok(hub)
+    }
+
+    /// Only the first call counts, and only before the hub serves.
+    pub fn configure(&self, options: Options) {
+        self.0.options.get_or_init(|| options);
+    }
+
+    fn options(&self) -> &Options {
+        self.0.options.get_or_init(Options::default)
     }
 
     /// Ends links and watches, and refuses further writes.

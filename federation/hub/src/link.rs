@@ -1,6 +1,6 @@
 //! The hub's end of a region's link. It sends a region its own rows and their blobs, and nothing else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,16 +9,24 @@ use bytes::Bytes;
 use futures::{Sink, SinkExt, Stream, StreamExt};
 use hansa_model::assignment::AssignmentKey;
 use hansa_model::digest::Digest;
-use hansa_model::link::{self, Down, HEARTBEAT, Hello, PROTOCOL, Report, SILENCE, Up};
+use hansa_model::event::Event;
+use hansa_model::link::{
+    self, Answer, Down, HEARTBEAT, Hello, LEVEL, PROTOCOL, Question, Report, SILENCE, Up,
+};
 use hansa_model::status::LinkState;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::journal::Kind;
 use crate::presence::Link;
-use crate::record::Change;
+use crate::record::{Change, PinRecord};
 use crate::state::{RegionEntry, State};
 use crate::{Hub, RegionCaller, feed};
+
+/// Operators' questions that one link has waiting, and as many unanswered.
+const QUESTIONS: usize = 16;
+
+type Questions = mpsc::Receiver<(Question, oneshot::Sender<Answer>)>;
 
 /// Why a link ends.
 enum End {
@@ -43,9 +51,22 @@ impl Hub {
             heard: Instant::now(),
             spoke: Instant::now(),
         };
-        let mut session = Session { hub: self, caller, wire, wake: Arc::default(), feeding: None };
-        let end = self.0.stopping.run_until_cancelled(session.run()).await;
-        let attached = session.detach();
+        let region = caller.region.clone();
+        let mut session =
+            Session { hub: self, caller, wire, wake: Arc::default(), group: None, feeding: None };
+        let end = tokio::select! {
+            biased;
+            () = self.stopped() => None,
+            () = self.until_partitioned(&region, true) => {
+                // As in a real partition, the hub gives the link up only after the usual silence.
+                let mut swallowing = pin!(self.swallow(&region, &mut session.wire.incoming));
+                let over = timeout(SILENCE, &mut swallowing).await.is_ok();
+                self.detach(&region, &session.wake);
+                return if over {} else { swallowing.await };
+            }
+            end = session.run() => Some(end),
+        };
+        let attached = self.detach(&region, &session.wake);
         let (reason, farewell) = match end {
             Some(Err(End::Refused(reason))) => (reason.clone(), Some(Down::Refused(reason))),
             Some(Err(End::Redundant)) => (String::new(), Some(Down::Redundant)),
@@ -60,6 +81,22 @@ impl Hub {
             drop(session.wire.send(&farewell).await);
         }
     }
+
+    /// Returns whether this was still the region's link.
+    fn detach(&self, name: &str, wake: &Arc<Notify>) -> bool {
+        let mut state = self.0.state.write();
+        let Some(region) = state.regions.get_mut(name).filter(|region| is_link_of(wake, region)) else {
+            return false;
+        };
+        region.presence.link = None;
+        let topics = region.topics(name);
+        state.announce(topics);
+        true
+    }
+}
+
+fn is_link_of(wake: &Arc<Notify>, region: &RegionEntry) -> bool {
+    region.presence.link.as_ref().is_some_and(|link| Arc::ptr_eq(&link.wake, wake))
 }
 
 struct Wire<I, O> {
@@ -95,6 +132,7 @@ struct Session<'a, I, O> {
     caller: RegionCaller,
     wire: Wire<I, O>,
     wake: Arc<Notify>,
+    group: Option<String>,
     /// `None` on a link that only reports.
     feeding: Option<Feeding>,
 }
@@ -118,8 +156,16 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
         let Up::Hello(hello) = self.wire.receive().await? else {
             return Err(End::Refused("a link starts with hello".into()));
         };
-        let diverged = self.attach(hello)? == LinkState::Diverged;
-        self.wire.send(if diverged { &Down::Diverged } else { &Down::Welcome }).await?;
+        self.pin(&hello).await?;
+        let (state, mut questions) = self.attach(hello)?;
+        let (mut asked, mut count) = (BTreeMap::new(), 0);
+        self.wire
+            .send(if state == LinkState::Diverged {
+                &Down::Diverged
+            } else {
+                &Down::Welcome { level: LEVEL }
+            })
+            .await?;
         loop {
             if let Some(batch) = self.next_batch()? {
                 self.wire.send(&batch).await?;
@@ -127,6 +173,12 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
             let message = tokio::select! {
                 biased;
                 () = self.wake.notified() => continue,
+                Some((question, reply)) = questions.recv(), if asked.len() < QUESTIONS => {
+                    count += 1;
+                    asked.insert(count, (question == Question::Resync, reply));
+                    self.wire.send(&Down::Ask(count, question)).await?;
+                    continue;
+                }
                 message = self.wire.receive() => message?,
             };
             let answer = match message {
@@ -134,6 +186,16 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
                 Up::Need(digests) => Some(self.blobs(&digests)?),
                 Up::Ack => self.acknowledge().map(|()| None)?,
                 Up::Report(report) => self.report(report).await?,
+                Up::Events(events) => self.chronicle(events).map(|()| None)?,
+                Up::Answer(number, answer) => {
+                    let Some((resync, reply)) = asked.remove(&number) else { continue };
+                    let relink = resync && answer == Answer::Done;
+                    drop(reply.send(answer));
+                    if relink {
+                        return Err(End::Refused("the region is resynced, and links anew".into()));
+                    }
+                    None
+                }
             };
             if let Some(answer) =
                 answer.or((self.wire.spoke.elapsed() >= HEARTBEAT / 2).then_some(Down::Heartbeat))
@@ -143,13 +205,66 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
         }
     }
 
-    fn attach(&mut self, hello: Hello) -> Result<LinkState, End> {
+    /// Pins the first group that leads under the region's token, and refuses any other. Two groups would each
+    /// take some of the region's changes, and report removals done that the other has yet to make.
+    async fn pin(&mut self, hello: &Hello) -> Result<(), End> {
         if hello.protocol != PROTOCOL {
             return Err(End::Refused(format!(
                 "the agent speaks link protocol {}, and the hub {PROTOCOL}",
                 hello.protocol
             )));
         }
+        let name = self.caller.region.clone();
+        let pinned =
+            |state: &State, name: &str| state.regions.get(name).and_then(|region| region.group.clone());
+        self.group.clone_from(&hello.group);
+        let Some(group) = hello.group.clone() else {
+            return if hello.leading {
+                Err(End::Refused("a leader must name its group".into()))
+            } else {
+                Ok(())
+            };
+        };
+        if hello.leading && pinned(&self.hub.0.state.read(), &name).is_none() {
+            let pin = PinRecord { region: name.clone(), group: group.clone() };
+            let written = self.hub.write(move |draft| {
+                draft
+                    .changes
+                    .extend(pinned(draft.state, &pin.region).is_none().then_some(Change::PutPin(pin)));
+                Ok(())
+            });
+            written.await.map_err(|error| End::Refused(error.to_string()))?;
+        }
+        let mut state = self.hub.0.state.write();
+        let Some(other) = pinned(&state, &name).filter(|pinned| *pinned != group) else { return Ok(()) };
+        if state
+            .regions
+            .entry(name.clone())
+            .or_default()
+            .presence
+            .refused_group
+            .replace(group.clone())
+            .as_ref()
+            != Some(&group)
+        {
+            state.announce([Kind::Region.named(&name)]);
+        }
+        Err(End::Refused(format!(
+            "region {name} is group {other}, and this agent is in group {group}; if that is right, run `hansa region trust {name} {group}`"
+        )))
+    }
+
+    fn chronicle(&self, events: Vec<Event>) -> Result<(), End> {
+        let mut state = self.hub.0.state.write();
+        self.region(&state)?;
+        let chronicle = &mut state.regions.entry(self.caller.region.clone()).or_default().presence.events;
+        chronicle
+            .extend(events.into_iter().map(|event| Event { region: self.caller.region.clone(), ..event }));
+        Ok(())
+    }
+
+    fn attach(&mut self, hello: Hello) -> Result<(LinkState, Questions), End> {
+        let (ask, questions) = mpsc::channel(QUESTIONS);
         let (name, mut state) = (&self.caller.region, self.hub.0.state.write());
         let known =
             hello.cursor.as_ref().is_none_or(|cursor| state.history.contains(cursor, state.sequence()));
@@ -172,6 +287,8 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
             since,
             wake,
             introduced: false,
+            level: hello.level,
+            questions: hello.leading.then_some(ask),
         });
         region.presence.agents = hello.agents;
         region.presence.committed = known.then_some(committed);
@@ -182,30 +299,15 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
             caught_up: false,
             unacknowledged: None,
         });
-        Ok(link_state)
-    }
-
-    /// Returns whether this was still the region's link.
-    fn detach(&self) -> bool {
-        let mut state = self.hub.0.state.write();
-        let Some(region) =
-            state.regions.get_mut(&self.caller.region).filter(|region| self.is_link_of(region))
-        else {
-            return false;
-        };
-        region.presence.link = None;
-        let topics = region.topics(&self.caller.region);
-        state.announce(topics);
-        true
-    }
-
-    fn is_link_of(&self, region: &RegionEntry) -> bool {
-        region.presence.link.as_ref().is_some_and(|link| Arc::ptr_eq(&link.wake, &self.wake))
+        Ok((link_state, questions))
     }
 
     /// The region, as long as this link may speak for it.
     fn region<'s>(&self, state: &'s State) -> Result<&'s RegionEntry, End> {
-        match state.regions.get(&self.caller.region).filter(|region| self.is_link_of(region)) {
+        match state.regions.get(&self.caller.region).filter(|region| is_link_of(&self.wake, region)) {
+            Some(region) if self.group.is_some() && region.group.is_some() && region.group != self.group => {
+                Err(End::Refused("another group has been trusted as this region".into()))
+            }
             Some(region) if region.tokens.contains(&self.caller.token) => Ok(region),
             Some(_) => Err(End::Refused("the token has been revoked".into())),
             None => Err(End::Refused("another agent has linked as the region's leader".into())),
@@ -269,6 +371,10 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
             self.region(&state)?;
             state.regions.entry(region.clone()).or_default().presence.heard = Some(Instant::now());
             state.observe(&region, report);
+            let entry = state.regions.entry(region.clone()).or_default();
+            done.iter()
+                .filter(|(key, _)| entry.feed.get(key).is_none())
+                .for_each(|(key, _)| entry.presence.forget(key));
         }
         if done.is_empty() || self.feeding.is_none() {
             return Ok(None);

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hansa_model::assignment::AssignmentKey;
-use hansa_model::link::{AssignmentReport, ClusterReport, Report};
+use hansa_model::event::Chronicle;
+use hansa_model::link::{Answer, AssignmentReport, ClusterReport, Question, Report};
 use hansa_model::status::{LinkState, STALE_AFTER, Sighting};
 use jiff::Timestamp;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::Instant;
 
 use crate::journal::{Kind, Topic};
@@ -17,6 +18,9 @@ use crate::state::{RegionEntry, State};
 /// A region may list clusters that are not registered yet. This bounds what that costs.
 const CLUSTERS: usize = 10_000;
 
+/// Likewise for what it runs that the hub has not assigned.
+const ORPHANS: usize = 10_000;
+
 #[derive(Default)]
 pub struct Presence {
     pub link: Option<Link>,
@@ -24,6 +28,9 @@ pub struct Presence {
     /// The last sequence that the region has committed, if it has said.
     pub committed: Option<u64>,
     pub heard: Option<Instant>,
+    pub refused_group: Option<String>,
+    pub partitioned: watch::Sender<bool>,
+    pub events: Chronicle,
     clusters: BTreeMap<String, SeenCluster>,
     reports: BTreeMap<AssignmentKey, SeenRow>,
 }
@@ -37,6 +44,9 @@ pub struct Link {
     pub wake: Arc<Notify>,
     /// Its first report, which lists the agent's clusters, has come.
     pub introduced: bool,
+    pub level: u32,
+    /// `None` unless the agent leads its region.
+    pub questions: Option<mpsc::Sender<(Question, oneshot::Sender<Answer>)>>,
 }
 
 /// An age that was reported at a moment of the hub's own monotonic clock.
@@ -79,6 +89,10 @@ impl Presence {
 
     pub fn forget(&mut self, key: &AssignmentKey) {
         self.reports.remove(key);
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &AssignmentReport> {
+        self.reports.values().map(|row| &row.report)
     }
 
     pub fn heard_lately(&self) -> bool {
@@ -132,6 +146,11 @@ impl Presence {
 }
 
 impl RegionEntry {
+    /// The reports on what the hub has no row for.
+    pub fn unassigned(&self) -> impl Iterator<Item = &AssignmentReport> {
+        self.presence.reports().filter(|report| self.feed.get(&report.key).is_none())
+    }
+
     /// The cluster and every template that has a row there.
     fn topics_of(&self, cluster: &str) -> Vec<Topic> {
         let templates = self.feed.of_cluster(cluster).map(|(key, _)| (Kind::Template, key.template.clone()));
@@ -172,6 +191,7 @@ impl State {
         let mut topics = Vec::new();
         if region.presence.link.as_mut().is_some_and(|link| !std::mem::replace(&mut link.introduced, true)) {
             region.presence.clusters.retain(|cluster, _| report.clusters.contains_key(cluster));
+            region.presence.reports.retain(|key, _| region.feed.get(key).is_some());
             topics = region.topics(name);
         }
         for (cluster, report) in report.clusters {
@@ -184,12 +204,22 @@ impl State {
             let seen = Some(Seen(Duration::from_millis(age), Instant::now()));
             region.presence.clusters.entry(cluster).and_modify(|cluster| cluster.seen = seen);
         }
-        // A diverged region's sequence numbers are those of another history.
-        let ours =
-            |report: &AssignmentReport| !region.presence.diverged() && region.feed.get(&report.key).is_some();
-        for report in report.assignments.into_iter().filter(ours).collect::<Vec<_>>() {
-            topics.push((Kind::Template, report.key.template.clone()));
-            region.presence.reports.insert(report.key.clone(), SeenRow { report, frozen: None });
+        // A diverged region's sequence numbers are those of another history, and an agent with no leader may
+        // be speaking of a row that was finished long ago.
+        let state = region.presence.link.as_ref().map(|link| link.state);
+        for report in report.assignments.into_iter().filter(|_| state != Some(LinkState::Diverged)) {
+            let (key, reports) = (report.key.clone(), &mut region.presence.reports);
+            let assigned = region.feed.get(&key).is_some();
+            if !assigned && (state != Some(LinkState::Linked) || reports.len() >= region.feed.len() + ORPHANS)
+            {
+                continue;
+            }
+            let has_local = |row: &SeenRow| !row.report.outcome.local.is_empty();
+            let row = SeenRow { report, frozen: None };
+            let regional = !assigned || has_local(&row) || reports.get(&key).is_some_and(has_local);
+            topics.extend(regional.then(|| Kind::Region.named(name)));
+            topics.push((Kind::Template, key.template.clone()));
+            reports.insert(key, row);
         }
         topics.extend(region.turned());
         self.announce(topics);

@@ -25,6 +25,10 @@ const BLOBS: Space = "blobs";
 const REVISIONS: Space = "revisions";
 const TEMPLATES: Space = "templates";
 const ASSIGNMENTS: Space = "assignments";
+const PINS: Space = "pins";
+
+/// All of them.
+pub const SPACES: [Space; 9] = [HEAD, ERAS, TOKENS, CLUSTERS, BLOBS, REVISIONS, TEMPLATES, ASSIGNMENTS, PINS];
 
 /// A revision, with its manifests moved out to blobs that it shares with other revisions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +51,8 @@ pub struct Content {
     pub other_parts: Vec<Digest>,
     pub exposures: Vec<Exposure>,
     pub body: Digest,
+    /// The feature level that agents need for it.
+    pub level: u32,
 }
 
 impl Content {
@@ -72,12 +78,20 @@ pub struct AssignmentRecord {
     pub assignment: Assignment,
 }
 
+/// The Raft group that a region is known by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PinRecord {
+    pub region: String,
+    pub group: String,
+}
+
 /// One step of a write. It is made first in the store and then in memory.
 #[derive(Clone, Debug)]
 pub enum Change {
     OpenEra(Era),
     PutToken(TokenRecord),
     DropToken(Digest),
+    PutPin(PinRecord),
     PutCluster(Box<Cluster>),
     DropCluster(String),
     PutBlob(Digest, Blob),
@@ -99,6 +113,7 @@ impl Change {
             Self::OpenEra(era) => to.put(ERAS, format!("{:020}", era.first), to_json(era)),
             Self::PutToken(token) => to.put(TOKENS, token.hash, to_json(token)),
             Self::DropToken(hash) => to.delete(TOKENS, *hash),
+            Self::PutPin(pin) => to.put(PINS, &pin.region, to_json(pin)),
             Self::PutCluster(cluster) => to.put(CLUSTERS, &cluster.metadata.name, to_json(cluster)),
             Self::DropCluster(name) => to.delete(CLUSTERS, name),
             Self::PutBlob(digest, blob) => to.put(BLOBS, *digest, blob.0.to_string()),
@@ -125,9 +140,18 @@ pub fn advance(from: Option<&Cursor>, to: &Cursor) -> Transaction {
     transaction
 }
 
+pub fn expect_empty(transaction: &mut Transaction) {
+    transaction.expect(HEAD, HEAD, None);
+}
+
+/// Marks a new store as a hub's, and refuses any other's.
+pub async fn claim(store: &dyn Store) -> Result<(), Error> {
+    Ok(hansa_storage::claim_format(store, FORMAT).await?)
+}
+
 /// Reads the whole store.
 pub async fn load(store: &dyn Store) -> Result<State, Error> {
-    hansa_storage::claim_format(store, FORMAT).await?;
+    claim(store).await?;
     let mut state = State::default();
     let head = store.get(HEAD, HEAD).await?;
     state.head =
@@ -140,6 +164,7 @@ pub async fn load(store: &dyn Store) -> Result<State, Error> {
     .await?;
     load_space(store, &mut state, ERAS, json(Change::OpenEra)).await?;
     load_space(store, &mut state, TOKENS, json(Change::PutToken)).await?;
+    load_space(store, &mut state, PINS, json(Change::PutPin)).await?;
     load_space(store, &mut state, CLUSTERS, json(Change::PutCluster)).await?;
     load_space(store, &mut state, TEMPLATES, json(Change::PutTemplate)).await?;
     load_space(store, &mut state, REVISIONS, json(Change::PutRevision)).await?;

@@ -52,6 +52,8 @@ impl TemplateEntry {
 pub struct RegionEntry {
     pub clusters: BTreeSet<String>,
     pub tokens: BTreeSet<Digest>,
+    /// The only Raft group that may link as this region.
+    pub group: Option<String>,
     pub feed: Feed,
     pub presence: Presence,
 }
@@ -123,6 +125,7 @@ impl State {
             |token: &TokenRecord| token.region.iter().map(|region| Kind::Region.named(region)).collect();
         match change {
             Change::PutToken(token) => of_token(token),
+            Change::PutPin(pin) => vec![Kind::Region.named(&pin.region)],
             Change::DropToken(hash) => self.tokens.get(hash).map(of_token).unwrap_or_default(),
             Change::PutCluster(cluster) => of_cluster(cluster),
             Change::DropCluster(name) => self.clusters.get(name).map(of_cluster).unwrap_or_default(),
@@ -145,6 +148,11 @@ impl State {
     fn change(&mut self, change: Change) {
         match change {
             Change::OpenEra(era) => self.history.0.push(era),
+            Change::PutPin(pin) => {
+                let region = self.region(&pin.region);
+                (region.group, region.presence.refused_group) = (Some(pin.group), None);
+                region.presence.wake();
+            }
             Change::PutToken(token) => {
                 if let Some(region) = &token.region {
                     self.region(region).tokens.insert(token.hash);
@@ -179,8 +187,13 @@ impl State {
             Change::PutRevision(record) => {
                 record.content.blobs().for_each(|blob| *self.uses.entry(blob).or_default() += 1);
                 let template = self.templates.entry(record.template.clone()).or_default();
-                template.subject =
-                    Subject::new(&record.content.spec.placement, record.revision, record.content.body).ok();
+                template.subject = Subject::new(
+                    &record.content.spec.placement,
+                    record.revision,
+                    record.content.body,
+                    record.content.level,
+                )
+                .ok();
                 template.revisions.insert(record.revision, *record);
             }
             Change::DropRevision(id, revision) => {

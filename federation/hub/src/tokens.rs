@@ -72,8 +72,7 @@ impl Hub {
     /// A region's tokens, oldest first.
     pub fn tokens(&self, region: &str) -> Result<Vec<Token>, Error> {
         let state = self.0.state.read();
-        let entry = state.regions.get(region).filter(|entry| entry.exists());
-        let hashes = &entry.ok_or_else(|| Error::NotFound(format!("region {region}")))?.tokens;
+        let hashes = &state.known_region(region)?.tokens;
         let mut tokens: Vec<Token> =
             hashes.iter().filter_map(|hash| state.tokens.get(hash)).map(describe).collect();
         tokens.sort_by_key(|token| token.created_at);

@@ -1,5 +1,6 @@
 //! Reading: documents joined with their status.
 
+use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use hansa_model::assignment::{AssignmentKey, Intent};
@@ -10,7 +11,9 @@ use hansa_model::name::{Labels, QualifiedName};
 use hansa_model::plan::{Site, Verdict, why_unplaced};
 use hansa_model::reply::{Action, Applied, ClusterPlacement, List, Region, Revision};
 use hansa_model::selector::Matcher;
-use hansa_model::status::{LinkState, RegionStatus, TemplateStatus, assignment_status, cluster_status};
+use hansa_model::status::{
+    LinkState, RegionStatus, SyncState, TemplateStatus, assignment_status, cluster_status,
+};
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 
@@ -285,6 +288,17 @@ impl State {
     fn region_view(&self, name: &str) -> Option<Region> {
         let region = self.regions.get(name).filter(|region| region.exists())?;
         let link = region.presence.link.as_ref();
+        let mut orphans: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for report in region.unassigned() {
+            let site = Site { cluster: report.key.cluster.clone(), region: name.into() };
+            let (_, sighting) = region.presence.row(name, &report.key);
+            let mut status =
+                assignment_status(&site, report.sequence, Intent::Remove, Some(report), sighting);
+            if status.sync == SyncState::Synced {
+                status.sync = SyncState::Orphaned;
+            }
+            orphans.entry(report.key.template.to_string()).or_default().push(status);
+        }
         Some(Region {
             api_version: API_VERSION.into(),
             kind: "Region".into(),
@@ -297,6 +311,16 @@ impl State {
                 behind: region.presence.committed.map(|sequence| region.feed.after(sequence).count()),
                 age_seconds: region.presence.heard.map(|heard| heard.elapsed().as_secs()),
                 linked_at: link.map(|link| link.since),
+                level: link.map(|link| link.level),
+                group: region.group.clone(),
+                refused_group: region.presence.refused_group.clone(),
+                partitioned: *region.presence.partitioned.borrow(),
+                local_changes: region
+                    .presence
+                    .reports()
+                    .flat_map(|report| report.outcome.local.clone())
+                    .collect(),
+                orphans,
             },
         })
     }

@@ -97,8 +97,8 @@ impl Board {
         });
     }
 
-    /// Notes a new assignment, before anything has been done about it.
-    pub fn expect(&self, assignment: &Assignment, exposures: Vec<Exposure>) {
+    /// Notes a changed row, of which `revision` is to run, before anything has been done about it.
+    pub fn expect(&self, assignment: &Assignment, revision: Option<u64>, exposures: Vec<Exposure>) {
         self.change(&assignment.key.cluster, |board| {
             let earlier = board.rows.remove(&assignment.key.template);
             let carried = |row: Row| {
@@ -113,8 +113,7 @@ impl Board {
             };
             let (synced, report, earlier_ports) = earlier.map(carried).unwrap_or_default();
             // Revisions start again when a template is deleted and made anew.
-            let synced = synced
-                .filter(|synced| assignment.intent.revision().is_some_and(|revision| revision >= *synced));
+            let synced = synced.filter(|synced| revision.is_some_and(|revision| revision >= *synced));
             board.rows.insert(
                 assignment.key.template.clone(),
                 Row { assignment: assignment.clone(), exposures, earlier_ports, synced, report },
@@ -124,7 +123,7 @@ impl Board {
     }
 
     /// Notes what came of an assignment, unless it has been superseded. Returns whether its sync state changed.
-    pub fn post(&self, assignment: &Assignment, outcome: Outcome) -> bool {
+    pub fn post(&self, assignment: &Assignment, revision: Option<u64>, outcome: Outcome) -> bool {
         let mut turned = false;
         self.change(&assignment.key.cluster, |board| {
             let Some(row) =
@@ -132,8 +131,7 @@ impl Board {
             else {
                 return false;
             };
-            let revision = assignment.intent.revision();
-            if outcome.sync == SyncState::Synced {
+            if matches!(outcome.sync, SyncState::Synced | SyncState::Overridden) {
                 row.synced = revision;
             }
             turned = row
@@ -159,6 +157,10 @@ impl Board {
             news
         });
         turned
+    }
+
+    pub fn clusters(&self) -> Vec<String> {
+        self.clusters.borrow().keys().cloned().collect()
     }
 
     pub fn remove(&self, cluster: &str, template: &QualifiedName) {

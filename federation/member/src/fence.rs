@@ -76,6 +76,7 @@ struct Position {
     lease: Option<Lease>,
     version: u64,
     standing: Standing,
+    predecessors: Vec<String>,
 }
 
 pub fn keeper(agent: Arc<Shared>, cluster: String, driver: Arc<dyn Driver>) -> (Keeper, Permits) {
@@ -124,7 +125,8 @@ impl Keeper {
             version,
             holder: self.agent.settings.name.clone(),
         });
-        Position { lease, version, standing: Standing { leading, caught_up: layout::caught_up(&state) } }
+        let standing = Standing { leading, caught_up: layout::caught_up(&state), heir: false };
+        Position { lease, version, standing, predecessors: state.predecessors().into() }
     }
 
     async fn step(&mut self, position: &Position, routine: bool) {
@@ -146,10 +148,27 @@ impl Keeper {
         };
         match (&self.trouble, &trouble) {
             (before, Some(reason)) if *before != trouble => {
-                tracing::warn!(cluster = self.cluster, reason, "cannot change the cluster")
+                tracing::warn!(cluster = self.cluster, reason, "cannot change the cluster");
+                self.agent.events.about(&self.cluster, None, "ClusterFailing", reason);
             }
-            (Some(_), None) => tracing::info!(cluster = self.cluster, "the cluster is back"),
+            (Some(_), None) => {
+                tracing::info!(cluster = self.cluster, "the cluster is back");
+                self.agent.events.about(
+                    &self.cluster,
+                    None,
+                    "ClusterBack",
+                    "it can be reached and changed again",
+                );
+            }
             _ => {}
+        }
+        if until.is_ok() && !position.standing.leading && self.permit.borrow().until.is_err() {
+            self.agent.events.about(
+                &self.cluster,
+                None,
+                "Holdover",
+                "no leader renews the fence, so this agent repairs, and prunes nothing",
+            );
         }
         self.trouble.clone_from(&trouble);
         self.agent.board.contact(&self.cluster, reached, trouble);
@@ -176,7 +195,8 @@ impl Keeper {
             };
             let held = seen.held.as_ref();
             let (present, unchanged) = (held.map(|held| &held.lease), seen.last - seen.first);
-            match judge(present, unchanged, own, position.standing) {
+            let heir = present.is_some_and(|lease| position.predecessors.contains(&lease.group));
+            match judge(present, unchanged, own, Standing { heir, ..position.standing }) {
                 Verdict::Take => {}
                 verdict => return Ok(verdict),
             }

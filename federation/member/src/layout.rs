@@ -3,22 +3,26 @@
 //! | Key | Value |
 //! |---|---|
 //! | `feed` | how far the hub's feed has been followed |
-//! | `assignments/CLUSTER/NAMESPACE/NAME` | the hub's row |
+//! | `assignments/CLUSTER/NAMESPACE/NAME` | the hub's assignment, with earlier bodies and local changes |
 //! | `versions/CLUSTER` | nothing; its log index is the version of the cluster's desired state |
 //! | `blobs/DIGEST` | a body or a part |
 //! | `inventories/CLUSTER/NAMESPACE/NAME` | what may exist because of a template |
+//! | `timers/ID` | the time that a local change has left |
 //! | `ledgers/CLUSTER/…` | a driver's own records |
 //!
 //! A value is a format byte and then JSON.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
-use hansa_model::assignment::{Assignment, AssignmentKey};
+use hansa_model::assignment::AssignmentKey;
 use hansa_model::body::{Blob, Body, Part, Workload};
 use hansa_model::digest::{Digest, to_json};
 use hansa_model::history::Cursor;
+use hansa_model::local::Row;
 use hansa_model::name::QualifiedName;
 use hansa_model::reconcile::Inventory;
-use hansa_raft::{Entry, State};
+use hansa_raft::{Command, Entry, State};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +31,8 @@ const FORMAT: u8 = 1;
 pub const FEED: &str = "feed";
 pub const ASSIGNMENTS: &str = "assignments/";
 pub const BLOBS: &str = "blobs/";
+pub const TIMERS: &str = "timers/";
+pub const VERSIONS: &str = "versions/";
 
 /// How far the hub's feed has been followed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +59,7 @@ pub fn assignment_key(key: &AssignmentKey) -> String {
 }
 
 pub fn version_key(cluster: &str) -> String {
-    format!("versions/{cluster}")
+    format!("{VERSIONS}{cluster}")
 }
 
 pub fn blob_key(digest: Digest) -> String {
@@ -112,21 +118,55 @@ pub fn version(state: &State, cluster: &str) -> u64 {
     version_of(state, &version_key(cluster)).unwrap_or(0)
 }
 
-pub fn assignments(state: &State) -> impl Iterator<Item = Result<Assignment, String>> {
+pub fn rows(state: &State) -> impl Iterator<Item = Result<Row, String>> {
     state.under(ASSIGNMENTS).map(|(key, entry)| decode(key, entry))
 }
 
-/// Whether a `Remove` or `Release` has been carried out: nothing is left in its inventory.
-pub fn finished(state: &State, assignment: &Assignment) -> bool {
-    !assignment.intent.runs() && state.get(&inventory_key(&assignment.key)).is_none()
+pub fn row(state: &State, key: &AssignmentKey) -> Result<Option<Row>, String> {
+    read(state, &assignment_key(key)).map(|row| row.value)
 }
 
-pub fn blob<T: DeserializeOwned>(state: &State, digest: Digest) -> Result<T, String> {
+/// Has `command` go ahead only if a row is still as in `state`, and raise its cluster's version.
+pub fn claim_row(command: &mut Command, state: &State, key: &AssignmentKey) -> String {
+    let name = assignment_key(key);
+    command.expect(&name, version_of(state, &name));
+    command.put(version_key(&key.cluster), encode(&()));
+    name
+}
+
+pub fn put_row(command: &mut Command, state: &State, row: &Row) {
+    let name = claim_row(command, state, &row.assignment.key);
+    command.put(name, encode(row));
+}
+
+/// Whether a `Remove` or `Release` has been carried out: nothing is left in its inventory.
+pub fn finished(state: &State, row: &Row) -> bool {
+    !row.runs() && state.get(&inventory_key(&row.assignment.key)).is_none()
+}
+
+/// Looks among `fresh`, the blobs that are not committed yet, and then in the state.
+pub fn blob<T: DeserializeOwned>(
+    state: &State,
+    fresh: &BTreeMap<Digest, Blob>,
+    digest: Digest,
+) -> Result<T, String> {
     let key = blob_key(digest);
-    decode(&key, state.get(&key).ok_or_else(|| format!("the stored {key} is missing"))?)
+    match fresh.get(&digest) {
+        Some(blob) => serde_json::from_str(&blob.0).map_err(|error| format!("cannot read {key}: {error}")),
+        None => decode(&key, state.get(&key).ok_or_else(|| format!("the stored {key} is missing"))?),
+    }
 }
 
 pub fn workload(state: &State, template: &QualifiedName, body: Digest) -> Result<Workload, String> {
-    let parts = blob::<Body>(state, body)?.0.into_iter().map(|part| blob::<Part>(state, part));
+    workload_with(state, &BTreeMap::new(), template, body)
+}
+
+pub fn workload_with(
+    state: &State,
+    fresh: &BTreeMap<Digest, Blob>,
+    template: &QualifiedName,
+    body: Digest,
+) -> Result<Workload, String> {
+    let parts = blob::<Body>(state, fresh, body)?.0.into_iter().map(|part| blob::<Part>(state, fresh, part));
     Ok(Workload::assemble(template.clone(), parts.collect::<Result<Vec<_>, _>>()?))
 }

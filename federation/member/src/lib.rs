@@ -6,9 +6,11 @@
 //! answers look-ups and the uplink reports.
 
 mod board;
+mod events;
 mod fence;
 mod layout;
 mod ledger;
+mod local;
 mod reconciler;
 mod uplink;
 
@@ -21,15 +23,21 @@ use hansa_host::tls::Connector;
 use hansa_host::{Host, RegionToken};
 use hansa_model::digest::Digest;
 use hansa_model::endpoint::Endpoint;
+use hansa_model::event::{Event, by_time};
+use hansa_model::local::{LocalChange, LocalRequest};
 use hansa_model::name::QualifiedName;
 use hansa_model::status::{AgentRole, AgentStatus};
 use hansa_raft::{Group, Role};
+use hansa_storage::Store;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use ledger::ledger;
+pub use local::LocalError;
 pub use uplink::HubAddress;
 
 use crate::board::Board;
+use crate::events::Events;
 use crate::reconciler::Reconciler;
 
 /// Who an agent is, and how it reaches the hub.
@@ -42,6 +50,8 @@ pub struct Settings {
     pub hub_tls: Connector,
     /// The first is presented to the hub.
     pub tokens: Vec<RegionToken>,
+    /// The feature level that it runs bodies up to: [`hansa_model::link::LEVEL`].
+    pub level: u32,
 }
 
 /// A handle to a running agent.
@@ -49,7 +59,11 @@ pub struct Settings {
 pub struct Agent(Arc<Shared>);
 
 struct Shared {
+    /// Its tokens and TLS are only those of the start.
     settings: Settings,
+    trust: Mutex<(Vec<RegionToken>, Connector)>,
+    events: Events,
+    forwarded: local::Forwarded,
     host: Host,
     group: Group,
     board: Board,
@@ -63,6 +77,7 @@ impl Agent {
         settings: Settings,
         host: Host,
         group: Group,
+        store: Arc<dyn Store>,
         drivers: BTreeMap<String, Arc<dyn Driver>>,
     ) -> Result<Self, String> {
         let feed = layout::feed(&group.state().borrow())?;
@@ -71,6 +86,9 @@ impl Agent {
         }
         let board = Board::new(&settings.region, &drivers);
         let shared = Arc::new(Shared {
+            trust: Mutex::new((settings.tokens.clone(), settings.hub_tls.clone())),
+            events: Events::new(&settings.region, &settings.name, host.clone()),
+            forwarded: Default::default(),
             settings,
             host,
             group,
@@ -83,6 +101,9 @@ impl Agent {
             shared.spawn(keeper.run());
             shared.spawn(Reconciler::new(shared.clone(), cluster, driver, permits).run());
         }
+        shared.events.note("Started", concat!("version ", env!("CARGO_PKG_VERSION")));
+        shared.spawn(events::run(shared.clone(), store));
+        shared.spawn(local::run(shared.clone()));
         shared.spawn(uplink::run(shared.clone()));
         Ok(Self(shared))
     }
@@ -97,11 +118,40 @@ impl Agent {
         self.0.stopping.cancelled().await;
     }
 
-    /// Whether `bearer` is one of this region's tokens, or the credential derived from one.
+    /// Replaces the region's tokens. A link that is open stays so until the hub revokes the token that it used.
+    pub fn set_tokens(&self, tokens: Vec<RegionToken>, hub_tls: Connector) {
+        *self.0.trust.lock() = (tokens, hub_tls);
+    }
+
+    /// Whether `bearer` may make local changes: it is one of the region's tokens, or an operator's from one.
+    pub fn admits_operator(&self, bearer: &str) -> bool {
+        self.0
+            .trust
+            .lock()
+            .0
+            .iter()
+            .flat_map(|token| [token.reveal(), token.operator_token()])
+            .any(|known| same(&known, bearer))
+    }
+
+    /// Whether `bearer` may read the agent's status. The credential that the hub sees may, and no more.
     pub fn admits(&self, bearer: &str) -> bool {
-        // Comparing hashes takes the same time however much of a guess is right.
-        let mut known = self.0.settings.tokens.iter().flat_map(|token| [token.reveal(), token.credential()]);
-        known.any(|known| Digest::of(known) == Digest::of(bearer))
+        self.admits_operator(bearer)
+            || self.0.trust.lock().0.iter().any(|token| same(&token.credential(), bearer))
+    }
+
+    /// Makes or clears local changes, and returns them once they are durable in the region.
+    pub async fn change(
+        &self,
+        template: QualifiedName,
+        request: LocalRequest,
+    ) -> Result<Vec<LocalChange>, LocalError> {
+        local::change(&self.0, template, request).await
+    }
+
+    /// The region's latest events that this agent knows of, oldest first.
+    pub fn events(&self) -> Vec<Event> {
+        by_time(self.0.events.after(0).0)
     }
 
     /// The replicas of a service in this region, or `None` if no template here exposes it.
@@ -110,8 +160,13 @@ impl Agent {
     }
 
     pub fn status(&self) -> AgentStatus {
-        let standing = self.0.group.standing().borrow().clone();
+        let (standing, state) = (self.0.group.standing().borrow().clone(), self.0.state());
         AgentStatus {
+            group: state.group().map(String::from),
+            local_changes: layout::rows(&state)
+                .flatten()
+                .flat_map(|row| row.changes().cloned().collect::<Vec<_>>())
+                .collect(),
             region: self.0.settings.region.clone(),
             agent: self.0.settings.name.clone(),
             role: match standing.role {
@@ -124,6 +179,11 @@ impl Agent {
             templates: self.0.board.templates(),
         }
     }
+}
+
+/// Comparing hashes takes the same time however much of a guess is right.
+fn same(known: &str, given: &str) -> bool {
+    Digest::of(known) == Digest::of(given)
 }
 
 impl Shared {

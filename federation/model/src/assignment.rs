@@ -12,6 +12,8 @@ pub enum Intent {
     Run {
         revision: u64,
         body: Digest,
+        /// The feature level that an agent needs to understand the body.
+        level: u32,
     },
     /// Delete what was made for the template.
     Remove,
@@ -31,6 +33,13 @@ impl Intent {
         match self {
             Self::Run { body, .. } => Some(*body),
             Self::Remove | Self::Release => None,
+        }
+    }
+
+    pub fn level(&self) -> u32 {
+        match self {
+            Self::Run { level, .. } => *level,
+            Self::Remove | Self::Release => 0,
         }
     }
 

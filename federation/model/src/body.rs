@@ -3,16 +3,17 @@
 //! A part is one manifest, the `service`, or the exposures. A body is the set of its parts' digests. Both are
 //! kept as blobs: JSON text addressed by its own digest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::digest::{Digest, to_json};
-use crate::document::ServiceSpec;
 use crate::document::manifest::identify;
+use crate::document::{ServiceSpec, TemplateSpec};
 use crate::endpoint::Exposure;
+use crate::invalid::Invalid;
 use crate::name::QualifiedName;
 use crate::resource::ObjectKey;
 
@@ -68,8 +69,39 @@ impl BodyDelta {
     }
 }
 
+/// A template's content, cut into blobs.
+pub struct Cut {
+    pub body: Digest,
+    /// In the order that they were written.
+    pub manifests: Vec<Digest>,
+    pub other_parts: Vec<Digest>,
+    pub exposures: Vec<Exposure>,
+    /// The body and every part.
+    pub blobs: BTreeMap<Digest, Blob>,
+}
+
+impl Cut {
+    /// Takes the manifests out of `spec`.
+    pub fn of(template: &QualifiedName, spec: &mut TemplateSpec) -> Result<Self, Invalid> {
+        let exposures = spec.exposures(template)?;
+        let mut blobs = BTreeMap::new();
+        let mut keep = |blob: Blob| {
+            let digest = blob.digest();
+            blobs.insert(digest, blob);
+            digest
+        };
+        let manifests: Vec<_> =
+            spec.manifests.drain(..).map(|object| keep(Blob::of(&Part::Manifest(object)))).collect();
+        let service = spec.service.clone().map(|service| Part::Service(service.into()));
+        let exposed = (!exposures.is_empty()).then(|| Part::Exposures(exposures.clone()));
+        let other_parts: Vec<_> = service.iter().chain(&exposed).map(|part| keep(Blob::of(part))).collect();
+        let body = keep(Blob::of(&Body(manifests.iter().chain(&other_parts).copied().collect())));
+        Ok(Self { body, manifests, other_parts, exposures, blobs })
+    }
+}
+
 /// A body put together again, for a driver to render.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub template: QualifiedName,
     pub service: Option<ServiceSpec>,

@@ -36,6 +36,8 @@ pub struct Standing {
     pub leading: bool,
     /// The hub had nothing more to send when it last sent anything.
     pub caught_up: bool,
+    /// Its group was recovered from the one that the present lease names.
+    pub heir: bool,
 }
 
 /// Whether an agent may write a lease.
@@ -53,7 +55,8 @@ pub fn judge(present: Option<&Lease>, unchanged: Duration, own: &Lease, standing
     let free = standing.leading || unchanged >= ABANDONED_AFTER;
     match present {
         Some(lease) if lease.group != own.group || lease.cluster != own.cluster => {
-            if standing.leading && standing.caught_up && unchanged >= FOREIGN_AFTER {
+            let inherited = standing.heir && lease.cluster == own.cluster;
+            if standing.leading && (inherited || standing.caught_up && unchanged >= FOREIGN_AFTER) {
                 return Verdict::Take;
             }
             Verdict::Blocked(format!(
@@ -92,8 +95,8 @@ mod tests {
 
     use super::*;
 
-    const LEADER: Standing = Standing { leading: true, caught_up: true };
-    const OTHER: Standing = Standing { leading: false, caught_up: true };
+    const LEADER: Standing = Standing { leading: true, caught_up: true, heir: false };
+    const OTHER: Standing = Standing { leading: false, caught_up: true, heir: false };
 
     fn lease(group: &str, version: u64, holder: &str) -> Lease {
         Lease { group: group.into(), cluster: "eu-1".into(), version, holder: holder.into() }
@@ -133,6 +136,15 @@ mod tests {
         assert_eq!(handover(Some(&own), Duration::ZERO, &own), Duration::ZERO);
     }
 
+    #[test]
+    fn a_recovered_group_takes_its_predecessors_lease_at_once_and_with_no_hub() {
+        let heir = Standing { leading: true, caught_up: false, heir: true };
+        assert_eq!(
+            judge(Some(&lease("old", 900, "a")), Duration::ZERO, &lease("new", 1, "b"), heir),
+            Verdict::Take
+        );
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
@@ -141,7 +153,7 @@ mod tests {
             versions in (0..4u64, 0..4u64), holder in "a|b", unchanged in 0..60u64, leading: bool, caught_up: bool,
         ) {
             let (held, own) = (lease("g", versions.0, &holder), lease("g", versions.1, "a"));
-            let verdict = judge(Some(&held), Duration::from_secs(unchanged), &own, Standing { leading, caught_up });
+            let verdict = judge(Some(&held), Duration::from_secs(unchanged), &own, Standing { leading, caught_up, heir: true });
             prop_assert!(verdict != Verdict::Take || own.version >= held.version);
         }
     }

@@ -34,3 +34,15 @@ pub const PORTS: usize = 32;
 
 /// The operations of one JSON Patch.
 pub const PATCH_OPERATIONS: usize = 1_000;
+
+/// Earlier bodies of an assignment that a region keeps, for local rollbacks.
+pub const REGION_REVISIONS: usize = 5;
+
+/// The local changes to one template in one cluster.
+pub const LOCAL_CHANGES: usize = 20;
+
+/// One local patch, as JSON.
+pub const LOCAL_PATCH_BYTES: usize = 64 * 1024;
+
+/// How long a local change can be asked to last before it expires.
+pub const LOCAL_TTL_SECONDS: u64 = 366 * 24 * 3600;

@@ -11,16 +11,23 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::assignment::{Assignment, AssignmentKey};
-use crate::body::{Blob, BodyDelta};
+use crate::body::{Blob, BodyDelta, Workload};
 use crate::digest::{Digest, to_json};
 use crate::endpoint::Endpoint;
+use crate::event::Event;
 use crate::history::Cursor;
 use crate::limits::MIB;
+use crate::local::LocalChange;
 use crate::name::QualifiedName;
 use crate::status::{DriverKind, Outcome};
 
-/// The version of these messages.
+/// The version of these messages. It changes only if an older reader could not even greet a newer one.
 pub const PROTOCOL: u32 = 1;
+
+/// This program's feature level. Hub and agents tell each other theirs, ignore fields that they do not know,
+/// and send no kind of message above the other's level. What is new to run goes into a body's parts, which an
+/// older agent stores unread.
+pub const LEVEL: u32 = 1;
 
 /// The longest that a region stays quiet. The hub answers if it has itself been quiet for half as long.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -47,12 +54,18 @@ pub enum Up {
     /// The batch is committed.
     Ack,
     Report(Report),
+    /// Those that the region keeps, on a new link; then new ones.
+    Events(Vec<Event>),
+    Answer(u64, Answer),
 }
 
 /// Who is calling, and how far it has come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
     pub protocol: u32,
+    pub level: u32,
+    /// The id of its Raft group, once it has one.
+    pub group: Option<String>,
     pub agent: String,
     pub agents: Vec<String>,
     /// False on a status-only link, which an agent with no leader opens.
@@ -102,7 +115,9 @@ pub struct AssignmentReport {
 #[serde(rename_all = "camelCase")]
 pub enum Down {
     /// The link is accepted.
-    Welcome,
+    Welcome {
+        level: u32,
+    },
     Batch(Batch),
     Blobs(Vec<Blob>),
     /// The hub has dropped these finished rows, each at this sequence, and the region may too.
@@ -113,7 +128,34 @@ pub enum Down {
     Refused(String),
     /// The region has a link through another agent.
     Redundant,
+    /// An operator's request, under a number that the answer repeats. Only a leader is asked.
+    Ask(u64, Question),
     Heartbeat,
+}
+
+/// What an operator can ask of a region through the hub.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Question {
+    /// Every assignment that it holds.
+    Holdings,
+    /// Forget the cursor, keep everything else, and follow this hub from the start.
+    Resync,
+    /// What it runs for this assignment.
+    Workload(AssignmentKey),
+    /// Take back one local change to a template, or all.
+    Clear { template: QualifiedName, cluster: Option<String>, id: Option<String> },
+}
+
+/// A region's answer to a [`Question`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Holdings(Vec<Assignment>),
+    Done,
+    Workload(Box<Workload>),
+    Cleared(Vec<LocalChange>),
+    Refused(String),
 }
 
 /// The rows that changed after the region's cursor, each in its latest state only.

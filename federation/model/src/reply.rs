@@ -138,3 +138,10 @@ pub struct Token {
     #[schema(nullable = false)]
     pub token: Option<String>,
 }
+
+/// The Raft group that a region is to be known by.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GroupPin {
+    pub group: String,
+}

@@ -161,4 +161,6 @@ pub struct Live {
     pub terminating: bool,
     /// It holds data or other objects, and outlives its template.
     pub keep: bool,
+    /// Someone has asked, in the cluster itself, that it be left alone.
+    pub held: bool,
 }

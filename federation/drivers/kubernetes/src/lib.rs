@@ -140,6 +140,13 @@ impl Driver for KubernetesDriver {
         self.watched(SLICES).cache(|cache| cache.replicas(&key, revision))
     }
 
+    fn holds(&self, namespace: &str) -> Result<bool, String> {
+        match self.watched(NAMESPACES).observe(&ObjectKey::of_namespace(namespace)) {
+            Observation::Unknown(reason) => Err(reason),
+            seen => Ok(seen.live().is_some_and(|live| live.held)),
+        }
+    }
+
     fn fence(&self) -> Option<&dyn Fence> {
         Some(&self.cluster.connection)
     }

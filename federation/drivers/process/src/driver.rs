@@ -40,8 +40,8 @@ impl ProcessDriver {
         ledger: Arc<dyn Ledger>,
         tuning: Tuning,
     ) -> Result<Self, Error> {
-        let machine = Machine::open(&settings, tuning).await?;
         let board = Arc::new(Board::new(ledger, tuning));
+        let machine = Machine::open(&settings, board.clone(), tuning).await?;
         let supervisor = Supervisor::recover(machine.clone(), board.clone()).await.map_err(|cause| {
             Error::Failed(format!("cannot adopt the processes of {}: {cause}", settings.dir.display()))
         })?;

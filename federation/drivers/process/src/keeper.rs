@@ -149,6 +149,12 @@ impl Keeper {
     }
 
     fn fail(&mut self, ending: String) {
+        // A replica that keeps failing would crowd out every other event.
+        if self.failures < CRASH_LOOP {
+            let template = self.replica.note.lock().service.clone();
+            let message = format!("replica {} {ending}, and is started again", self.replica.folder.id);
+            self.machine.board.changes.note(hansa_drivers::Note { template, reason: "Restarted", message });
+        }
         warn!(replica = self.replica.folder.id, log = %self.replica.folder.log().display(), "a replica {ending}");
         (self.failures, self.ending) = (self.failures.saturating_add(1), ending);
         self.publish(Condition { ready: false, trouble: Some(self.crash()) });

@@ -84,7 +84,15 @@ impl Leader {
             let record = Record { slots, ..stored.record.clone() };
             let value = Some(encode(&record).into());
             match board.ledger.write(&name.to_string(), Some(stored.version), value).await {
-                Ok(()) => info!(service = %name, shares = ?record.slots.shares, "moved a service's slots"),
+                Ok(()) => {
+                    info!(service = %name, shares = ?record.slots.shares, "moved a service's slots");
+                    let message = format!("its replicas are now shared as {:?}", record.slots.shares);
+                    board.changes.note(hansa_drivers::Note {
+                        template: name.clone(),
+                        reason: "Moved",
+                        message,
+                    });
+                }
                 Err(error) => {
                     debug!(service = %name, %error, "cannot move a service's slots");
                     break;

@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use tokio::sync::{Notify, Semaphore};
 
+use crate::board::Board;
 use crate::folder::Root;
 use crate::tuning::Tuning;
 use crate::{Error, Settings, probe};
 
 pub(crate) struct Machine {
     pub root: Root,
+    pub board: Arc<Board>,
     pub address: IpAddr,
     pub tuning: Tuning,
     pub client: reqwest::Client,
@@ -23,14 +25,22 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub async fn open(settings: &Settings, tuning: Tuning) -> Result<Arc<Self>, Error> {
+    pub async fn open(settings: &Settings, board: Arc<Board>, tuning: Tuning) -> Result<Arc<Self>, Error> {
         let address = resolve(&settings.host).await.map_err(|cause| {
             Error::Failed(format!("cannot run processes on host {:?}: {cause}", settings.host))
         })?;
         let client = probe::client()
             .map_err(|cause| Error::Failed(format!("cannot set up health checks: {cause}")))?;
         let root = Root::open(&settings.dir).await?;
-        Ok(Arc::new(Self { root, address, tuning, client, wake: Notify::new(), threads: Semaphore::new(4) }))
+        Ok(Arc::new(Self {
+            root,
+            board,
+            address,
+            tuning,
+            client,
+            wake: Notify::new(),
+            threads: Semaphore::new(4),
+        }))
     }
 
     /// Runs work that blocks. The folder stays locked until it is done, even if the driver is dropped.

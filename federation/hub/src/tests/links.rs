@@ -23,6 +23,8 @@ impl Region {
         let mut region = Self(up, down);
         region.send(Up::Hello(Hello {
             protocol: PROTOCOL,
+            level: 1,
+            group: Some("g".into()),
             agent: "a".into(),
             agents: Vec::new(),
             leading,
@@ -34,7 +36,7 @@ impl Region {
 
     async fn link(hub: &Hub, name: &str, cursor: Option<Cursor>) -> (Self, Batch) {
         let (mut region, answer) = Self::dial(hub, name, true, cursor).await;
-        assert_eq!(answer, Down::Welcome);
+        assert_eq!(answer, Down::Welcome { level: 1 });
         let batch = region.batch().await;
         (region, batch)
     }
@@ -83,6 +85,8 @@ impl Region {
     async fn close(mut self) {
         self.send(Up::Hello(Hello {
             protocol: PROTOCOL,
+            level: 1,
+            group: Some("g".into()),
             agent: "a".into(),
             agents: Vec::new(),
             leading: true,
@@ -216,7 +220,7 @@ async fn a_restored_hub_sends_nothing_to_a_region_that_is_ahead_and_believes_non
 async fn a_leader_displaces_any_link_and_a_revoked_token_loses_its_own() {
     let (hub, _) = fresh().await;
     let (mut leaderless, answer) = Region::dial(&hub, "eu", false, None).await;
-    assert_eq!(answer, Down::Welcome);
+    assert_eq!(answer, Down::Welcome { level: 1 });
     let earlier = hub.tokens("eu").unwrap();
     let (mut leader, _) = Region::link(&hub, "eu", None).await;
     let token = hub.tokens("eu").unwrap().into_iter().find(|token| !earlier.contains(token)).unwrap();

@@ -13,9 +13,11 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use hansa_drivers::{Changed, Driver};
-use hansa_model::assignment::AssignmentKey;
+
 use hansa_model::name::QualifiedName;
 use hansa_model::reconcile::{Claims, Want};
+use hansa_model::resource::ObjectKey;
+use hansa_model::status::SyncState;
 use hansa_raft::State;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
@@ -129,16 +131,16 @@ impl Reconciler {
             let unchanged = key
                 .parse()
                 .ok()
-                .filter(|id| self.units.get(id).is_some_and(|unit| unit.row == entry.version));
+                .filter(|id| self.units.get(id).is_some_and(|unit| unit.version == entry.version));
             if let Some(template) = unchanged {
                 gone.remove(&template);
                 continue;
             }
             match layout::decode(key, entry) {
-                Ok(assignment) => {
-                    let mut unit = Unit::new(assignment, entry.version);
+                Ok(row) => {
+                    let mut unit = Unit::new(row, entry.version);
                     unit.read_inventory(state);
-                    let template = unit.assignment.key.template.clone();
+                    let template = unit.row.assignment.key.template.clone();
                     gone.remove(&template);
                     self.units.insert(template.clone(), unit);
                     self.render(&template);
@@ -164,8 +166,9 @@ impl Reconciler {
 
     fn render(&mut self, template: &QualifiedName) {
         let Some(unit) = self.units.get_mut(template) else { return };
-        let exposures = unit.render(&self.state, self.cluster.driver.as_ref());
-        self.cluster.agent.board.expect(&unit.assignment, exposures);
+        let exposures =
+            unit.render(&self.state, self.cluster.driver.as_ref(), self.cluster.agent.settings.level);
+        self.cluster.agent.board.expect(&unit.row.assignment, unit.revision(), exposures);
         let affected = self.claims.set(template, unit.resources(), unit.guesses());
         self.wake(&affected);
     }
@@ -177,6 +180,25 @@ impl Reconciler {
     }
 
     fn notice(&mut self, changed: Changed) {
+        for note in &changed.notes {
+            self.cluster.agent.events.about(
+                &self.cluster.name,
+                Some(&note.template),
+                note.reason,
+                &note.message,
+            );
+        }
+        // A hold on a namespace is about everything in it.
+        for namespace in changed.objects.iter().filter(|key| **key == ObjectKey::of_namespace(&key.name)) {
+            let inside = |unit: &&mut Unit| {
+                unit.resources()
+                    .iter()
+                    .map(|resource| &resource.id.key)
+                    .chain(&unit.leftovers)
+                    .any(|key| key.namespace == namespace.name)
+            };
+            self.units.values_mut().filter(inside).for_each(Unit::wake);
+        }
         if changed.kinds {
             let unresolved = self
                 .units
@@ -213,19 +235,24 @@ impl Reconciler {
     }
 
     fn finish(&mut self, passed: Passed) {
-        let AssignmentKey { cluster, template } = &passed.assignment.key;
+        let (agent, cluster, template) = (&self.cluster.agent, &self.cluster.name, &passed.template);
         self.running.remove(template);
-        let Some(unit) = self.units.get_mut(template).filter(|unit| unit.assignment == passed.assignment)
-        else {
+        let Some(unit) = self.units.get_mut(template).filter(|unit| unit.version == passed.row) else {
             return;
         };
-        let (sync, message) = (passed.outcome.sync, passed.outcome.message.clone());
-        if self.cluster.agent.board.post(&passed.assignment, passed.outcome.clone())
-            && self.cluster.agent.leading()
-        {
-            let revision = passed.assignment.intent.revision();
-            tracing::info!(cluster, %template, revision, detail = message, "{sync:?}");
+        let (outcome, revision) = (unit.qualify(passed.outcome.clone()), unit.revision());
+        let (sync, detail) = (outcome.sync, outcome.message.clone());
+        if agent.board.post(&unit.row.assignment, revision, outcome) && agent.leading() {
+            tracing::info!(cluster, %template, revision, detail, "{sync:?}");
+            if !matches!(sync, SyncState::Applying | SyncState::Unknown) {
+                let at = revision.map(|revision| format!("revision {revision}"));
+                let words: Vec<String> = at
+                    .into_iter()
+                    .chain(Some(detail).filter(|detail| !detail.is_empty() && sync != SyncState::Synced))
+                    .collect();
+                agent.events.about(cluster, Some(template), &format!("{sync:?}"), words.join(": "));
+            }
         }
-        unit.finish(passed, &self.cluster.agent.host);
+        unit.finish(passed, &agent.host);
     }
 }

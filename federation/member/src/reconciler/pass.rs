@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use hansa_drivers::Error;
-use hansa_model::assignment::Assignment;
+use hansa_model::assignment::AssignmentKey;
+use hansa_model::name::QualifiedName;
 use hansa_model::reconcile::{Author, Claimants, Fate, Inventory, Listed, Step, Want, decide, outcome};
 use hansa_model::resource::{Live, ObjectKey, ObjectRef, Observation, Rendered, Resource};
 use hansa_model::status::{Health, Outcome, SyncState};
@@ -22,7 +23,10 @@ pub const ATTEMPTS: usize = 3;
 pub struct Pass {
     pub cluster: Arc<Cluster>,
     pub author: Author,
-    pub assignment: Assignment,
+    pub key: AssignmentKey,
+    /// Anything is to run; if not, everything listed is pruned.
+    pub runs: bool,
+    /// The version of the row that the pass is about.
     pub row: u64,
     pub rendered: Result<Arc<Rendered>, String>,
     pub inventory: Result<Versioned<Inventory>, String>,
@@ -34,7 +38,8 @@ pub struct Pass {
 }
 
 pub struct Passed {
-    pub assignment: Assignment,
+    pub template: QualifiedName,
+    pub row: u64,
     pub outcome: Outcome,
     /// Something is left that no event may announce.
     pub unfinished: bool,
@@ -57,7 +62,8 @@ struct Object<'a> {
 impl Pass {
     pub async fn run(self) -> Passed {
         let mut passed = Passed {
-            assignment: self.assignment.clone(),
+            template: self.key.template.clone(),
+            row: self.row,
             outcome: Outcome::plain(SyncState::Applying, "asking the cluster which kinds it has"),
             unfinished: false,
             repaired: false,
@@ -111,15 +117,29 @@ impl Pass {
             .map(|object| (object.resource.id.key.clone(), self.fate(object)))
             .chain(unresolved)
             .collect();
-        if fates.iter().all(|(_, fate)| matches!(fate, Fate::Applied(_))) {
+        if fates.iter().all(|(_, fate)| matches!(fate, Fate::Applied(_) | Fate::Held(_))) {
             fates.extend(self.prune(&mut inventory).await);
         }
         passed.unfinished |= fates.iter().any(|(_, fate)| !matches!(fate, Fate::Applied(_)));
-        passed.outcome = outcome(self.assignment.intent.runs(), &fates);
+        passed.outcome = outcome(self.runs, &fates);
     }
 
     fn step(&self, object: &Object<'_>) -> Step {
-        decide(object.claimants, &object.seen, &self.author, object.made)
+        match self.holds(&object.resource.id.key) {
+            Ok(false) => decide(object.claimants, &object.seen, &self.author, object.made),
+            Ok(true) => Step::Held,
+            Err(reason) => Step::Wait(reason),
+        }
+    }
+
+    /// Whether the object is in a namespace that is to be left alone.
+    pub fn holds(&self, key: &ObjectKey) -> Result<bool, String> {
+        if key.namespace.is_empty() { Ok(false) } else { self.cluster.driver.holds(&key.namespace) }
+    }
+
+    pub fn note(&self, reason: &str, object: &ObjectKey) {
+        tracing::info!(cluster = self.cluster.name, %object, "{}", reason.to_lowercase());
+        self.cluster.agent.events.about(&self.cluster.name, Some(&self.key.template), reason, object);
     }
 
     fn hold_back<'a: 'b, 'b>(&self, objects: impl Iterator<Item = &'b mut Object<'a>>, reason: &str) {
@@ -187,7 +207,7 @@ impl Pass {
                     object.repaired =
                         object.made && matches!(step, Step::Write(..)) && object.seen.live().is_none_or(same);
                     if object.repaired {
-                        tracing::info!(cluster = self.cluster.name, object = %id.key, "repaired");
+                        self.note("Repaired", &id.key);
                     }
                     object.seen = driver.observe(id);
                     return;
@@ -211,6 +231,8 @@ impl Pass {
             (_, _, Some(setback)) => setback,
             (_, Observation::Unknown(reason), _) => Fate::Unknown(reason),
             (Step::Keep | Step::Verify(..), Observation::Present(live), _) => Fate::Applied(live),
+            (Step::Held, Observation::Present(live), _) => Fate::Held(Some(live)),
+            (Step::Held, ..) => Fate::Held(None),
             (Step::Refuse(reason), ..) => Fate::Failed(reason),
             (Step::Wait(reason), ..) => Fate::Waiting(reason),
             _ => Fate::Waiting("has not been applied yet".into()),
@@ -225,8 +247,7 @@ impl Pass {
     /// Whether this agent may write for this assignment at this moment. Asked before every write.
     pub async fn permit(&self) -> Result<(), String> {
         self.cluster.permits.check(self.author.version).await?;
-        let row =
-            layout::version_of(&self.cluster.agent.state(), &layout::assignment_key(&self.assignment.key));
+        let row = layout::version_of(&self.cluster.agent.state(), &layout::assignment_key(&self.key));
         if row == Some(self.row) { Ok(()) } else { Err("a later change has come".into()) }
     }
 
@@ -235,9 +256,9 @@ impl Pass {
         if new == inventory.value {
             return Ok(());
         }
-        let key = layout::inventory_key(&self.assignment.key);
+        let key = layout::inventory_key(&self.key);
         let mut command = Command::default();
-        command.expect(layout::assignment_key(&self.assignment.key), Some(self.row));
+        command.expect(layout::assignment_key(&self.key), Some(self.row));
         command.expect(&key, inventory.version);
         if new.0.is_empty() {
             command.delete(&key);
@@ -250,7 +271,7 @@ impl Pass {
             .propose(command)
             .await
             .map_err(|error| format!("cannot record it in the region: {error}"))?;
-        *inventory = layout::inventory(&agent.state(), &self.assignment.key)?;
+        *inventory = layout::inventory(&agent.state(), &self.key)?;
         Ok(())
     }
 }

@@ -56,12 +56,18 @@ impl Pass {
             match (prune(&id.key, &seen, want, &self.author), &seen) {
                 (Prune::Forget, _) => return None,
                 (Prune::Wait(reason), _) => return Some(Fate::Waiting(reason)),
+                (Prune::Held, _) => return Some(Fate::Held(None)),
                 (Prune::Delete, Observation::Present(live)) => {
+                    match self.holds(&id.key) {
+                        Ok(false) => {}
+                        Ok(true) => return Some(Fate::Held(Some(live.clone()))),
+                        Err(reason) => return Some(Fate::Waiting(reason)),
+                    }
                     if let Err(reason) = self.permit_pruning().await {
                         return Some(Fate::Waiting(reason));
                     }
                     match driver.delete(id, live).await {
-                        Ok(()) => tracing::info!(cluster = self.cluster.name, object = %id.key, "pruned"),
+                        Ok(()) => self.note("Pruned", &id.key),
                         Err(Error::Stale) => {}
                         Err(Error::Failed(reason)) => return Some(Fate::Failed(reason)),
                     }

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use hansa_drivers::Driver;
 use hansa_host::{Backoff, Host};
-use hansa_model::assignment::Assignment;
+
 use hansa_model::endpoint::Exposure;
+use hansa_model::local::{Effective, Row};
 use hansa_model::reconcile::{Author, Claimants, Inventory, Want};
 use hansa_model::resource::{ObjectKey, Rendered, Resource};
+use hansa_model::status::Outcome;
 use hansa_raft::State;
 use tokio::time::Instant;
 
@@ -23,9 +25,11 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_s
 const REPAIR_PACE: Duration = Duration::from_millis(250);
 
 pub struct Unit {
-    pub assignment: Assignment,
+    pub row: Row,
     /// The version of its row in the region's state.
-    pub row: u64,
+    pub version: u64,
+    /// What the row amounts to, without its workload. `None` until it has been rendered.
+    effective: Option<Effective>,
     /// Listed, and no longer wanted.
     pub leftovers: BTreeSet<ObjectKey>,
     rendered: Result<Arc<Rendered>, String>,
@@ -42,10 +46,11 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(assignment: Assignment, row: u64) -> Self {
+    pub fn new(row: Row, version: u64) -> Self {
         Self {
-            assignment,
             row,
+            version,
+            effective: None,
             leftovers: BTreeSet::new(),
             rendered: Ok(Arc::default()),
             named: Some(Vec::new()),
@@ -60,30 +65,45 @@ impl Unit {
     }
 
     /// Returns the services that the assignment exposes.
-    pub fn render(&mut self, state: &State, driver: &dyn Driver) -> Vec<Exposure> {
-        let Some(body) = self.assignment.intent.body() else { return Vec::new() };
-        let workload = layout::workload(state, &self.assignment.key.template, body);
-        self.rendered =
-            workload.as_ref().map_err(Clone::clone).and_then(|workload| driver.render(workload)).map(
-                |mut rendered| {
-                    rendered.resources.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
-                    Arc::new(rendered)
-                },
-            );
-        self.named = workload
-            .as_ref()
-            .ok()
-            .map(|workload| if self.rendered.is_ok() { Vec::new() } else { workload.named_objects() });
+    pub fn render(&mut self, state: &State, driver: &dyn Driver, level: u32) -> Vec<Exposure> {
+        let template = &self.row.assignment.key.template;
+        let mut effective = self.row.effective(level, &|body| layout::workload(state, template, body));
+        let workload = std::mem::replace(&mut effective.workload, Ok(None));
+        let rendered = match &workload {
+            Ok(Some(workload)) => driver.render(workload),
+            Ok(None) => Ok(Rendered::default()),
+            Err(reason) => Err(reason.clone()),
+        };
+        self.rendered = rendered.map(|mut rendered| {
+            rendered.resources.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
+            Arc::new(rendered)
+        });
+        self.named = match &workload {
+            Err(_) => None,
+            _ if effective.ceiling.is_some() => None,
+            Ok(Some(workload)) if self.rendered.is_err() => Some(workload.named_objects()),
+            Ok(_) => Some(Vec::new()),
+        };
+        self.effective = Some(effective);
         self.find_leftovers();
-        workload.map(|workload| workload.exposures).unwrap_or_default()
+        workload.ok().flatten().map(|workload| workload.exposures).unwrap_or_default()
+    }
+
+    /// The revision that is to run here, which a local change can make another than the hub's.
+    pub fn revision(&self) -> Option<u64> {
+        self.effective.as_ref()?.intent.revision()
+    }
+
+    pub fn qualify(&self, outcome: Outcome) -> Outcome {
+        self.effective.iter().fold(outcome, |outcome, effective| effective.qualify(outcome))
     }
 
     /// Returns whether the inventory has changed.
     pub fn read_inventory(&mut self, state: &State) -> bool {
-        let version = layout::version_of(state, &layout::inventory_key(&self.assignment.key));
+        let version = layout::version_of(state, &layout::inventory_key(&self.row.assignment.key));
         let changed = std::mem::replace(&mut self.inventory_version, version) != version;
         if changed {
-            self.inventory = layout::inventory(state, &self.assignment.key);
+            self.inventory = layout::inventory(state, &self.row.assignment.key);
             self.find_leftovers();
             self.wake();
         }
@@ -172,16 +192,21 @@ impl Unit {
             self.refused.clear();
         }
         let author = Author {
-            template: self.assignment.key.template.clone(),
-            revision: self.assignment.intent.revision().unwrap_or(0),
+            template: self.row.assignment.key.template.clone(),
+            revision: self.revision().unwrap_or(0),
             group: state.group().unwrap_or_default().into(),
-            version: layout::version(state, &cluster.name),
+            version: self
+                .effective
+                .as_ref()
+                .and_then(|effective| effective.ceiling)
+                .unwrap_or(layout::version(state, &cluster.name)),
         };
         Pass {
             cluster,
             author,
-            assignment: self.assignment.clone(),
-            row: self.row,
+            key: self.row.assignment.key.clone(),
+            runs: self.row.runs(),
+            row: self.version,
             rendered: self.rendered.clone(),
             inventory: self.inventory.clone(),
             claimants,

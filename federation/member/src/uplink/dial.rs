@@ -68,17 +68,14 @@ pub async fn dial(agent: &Shared) -> Result<WebSocketStream<Connection>, String>
 }
 
 async fn connect(agent: &Shared) -> Result<WebSocketStream<Connection>, String> {
-    let settings = &agent.settings;
+    let (settings, (tokens, tls)) = (&agent.settings, agent.trust.lock().clone());
     let mut connection =
         agent.host.network.connect(&settings.hub.socket()).await.map_err(|error| error.to_string())?;
     if settings.hub.uses_tls() {
-        connection = settings
-            .hub_tls
-            .connect(settings.hub.host(), connection)
-            .await
-            .map_err(|error| format!("TLS: {error}"))?;
+        connection =
+            tls.connect(settings.hub.host(), connection).await.map_err(|error| format!("TLS: {error}"))?;
     }
-    let token = settings.tokens.first().ok_or("the agent has no token")?;
+    let token = tokens.first().ok_or("the agent has no token")?;
     let url = format!("{}/v1/regions/{}/link", settings.hub, settings.region).replacen("http", "ws", 1);
     let request = ClientRequestBuilder::new(url.parse().map_err(|_| format!("{url} is not a URL"))?)
         .with_header("authorization", format!("Bearer {}", token.credential()));

@@ -11,8 +11,9 @@ use std::time::Duration;
 use hansa_model::assignment::{Assignment, AssignmentKey, Intent};
 use hansa_model::body::{Blob, Body};
 use hansa_model::digest::Digest;
-use hansa_model::link::{BATCH_BYTES, BATCH_ROWS, Batch, Down, Up};
-use hansa_raft::Command;
+use hansa_model::link::{Answer, BATCH_BYTES, BATCH_ROWS, Batch, Down, HEARTBEAT, Question, Up};
+use hansa_model::local::Row;
+use hansa_raft::{Command, State};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
@@ -26,9 +27,9 @@ const COLLECT_AFTER: Duration = Duration::from_secs(10);
 /// Blobs dropped in one command.
 const COLLECT_BLOBS: usize = 10_000;
 
-struct Intake<'a> {
-    agent: &'a Shared,
-    feed: Versioned<Feed>,
+pub struct Intake<'a> {
+    pub agent: &'a Shared,
+    pub feed: Versioned<Feed>,
     incoming: mpsc::UnboundedReceiver<Down>,
     outbox: &'a mpsc::Sender<Up>,
     /// Messages that came while blobs were awaited.
@@ -69,6 +70,17 @@ pub async fn run(
                 collect_at.get_or_insert(Instant::now() + COLLECT_AFTER);
             }
             Some(Down::Forget(rows)) => intake.forget(rows).await?,
+            Some(Down::Ask(number, question)) => {
+                let relink = question == Question::Resync;
+                let answer = intake.answer(question).await.unwrap_or_else(Answer::Refused);
+                let relink = relink && answer == Answer::Done;
+                send(outbox, Up::Answer(number, answer)).await?;
+                if relink {
+                    // The hub hangs up once it has the answer; this is in case it does not.
+                    tokio::time::sleep(HEARTBEAT).await;
+                    return Err("linking anew after a resync".into());
+                }
+            }
             Some(_) => return Err("the hub sent blobs that were not asked for".into()),
             None => collect_at = intake.collect().await?.then(Instant::now),
         }
@@ -104,15 +116,13 @@ impl Intake<'_> {
             caught_up: batch.caught_up,
         };
         if feed != self.feed.value {
-            let mut command = self.unstage();
-            for row in &batch.assignments {
-                command.put(layout::assignment_key(&row.key), layout::encode(row));
-                if row.intent == Intent::Release {
-                    command.delete(layout::inventory_key(&row.key));
-                }
-            }
-            raise_versions(&mut command, batch.assignments.iter().map(|row| &row.key));
-            self.commit(command, feed).await?;
+            let (staged, level) = (self.unstage(), self.agent.settings.level);
+            let draft = |state: &State| {
+                let mut command = staged.clone();
+                batch.assignments.iter().try_for_each(|next| succeed(&mut command, state, next, level))?;
+                Ok(command)
+            };
+            self.commit_with(draft, feed).await?;
         }
         send(self.outbox, Up::Ack).await
     }
@@ -122,12 +132,7 @@ impl Intake<'_> {
     }
 
     fn body(&self, digest: Digest) -> Result<Body, String> {
-        match self.staged.get(&digest) {
-            Some(blob) => {
-                serde_json::from_str(&blob.0).map_err(|error| format!("cannot read body {digest}: {error}"))
-            }
-            None => layout::blob(&self.agent.state(), digest),
-        }
+        layout::blob(&self.agent.state(), &self.staged, digest)
     }
 
     /// Asks the hub for those of these blobs that the region lacks.
@@ -176,63 +181,107 @@ impl Intake<'_> {
     }
 
     async fn forget(&mut self, rows: Vec<(AssignmentKey, u64)>) -> Result<(), String> {
-        let state = self.agent.state();
-        let finished = |(key, sequence): &&(AssignmentKey, u64)| {
-            let name = layout::assignment_key(key);
-            let row = state.get(&name).and_then(|entry| layout::decode::<Assignment>(&name, entry).ok());
-            row.is_some_and(|row| row.sequence == *sequence && layout::finished(&state, &row))
+        let draft = |state: &State| {
+            let mut command = Command::default();
+            for (key, sequence) in &rows {
+                if layout::row(state, key)?
+                    .is_some_and(|row| row.assignment.sequence == *sequence && layout::finished(state, &row))
+                {
+                    let name = layout::claim_row(&mut command, state, key);
+                    command.delete(name);
+                }
+            }
+            Ok(command)
         };
-        let keys: Vec<&AssignmentKey> = rows.iter().filter(finished).map(|(key, _)| key).collect();
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let mut command = Command::default();
-        keys.iter().for_each(|key| command.delete(layout::assignment_key(key)));
-        raise_versions(&mut command, keys.into_iter());
-        self.commit(command, self.feed.value.clone()).await
+        self.commit_with(draft, self.feed.value.clone()).await
     }
 
     /// Drops blobs that no row refers to. Returns whether there may be more.
     async fn collect(&mut self) -> Result<bool, String> {
-        let state = self.agent.state();
-        let used = layout::assignments(&state).try_fold(BTreeSet::new(), |mut used, row| {
-            if let Some(body) = row?.intent.body().filter(|body| used.insert(*body)) {
-                used.extend(layout::blob::<Body>(&state, body)?.0);
-            }
-            Ok::<_, String>(used)
-        });
-        // What a row that cannot be read refers to is unknown, so everything is kept.
-        let Ok(used) = used else { return Ok(false) };
-        let stored = state.under(layout::BLOBS).filter_map(|(digest, _)| digest.parse::<Digest>().ok());
-        let unused: Vec<Digest> =
-            stored.filter(|digest| !used.contains(digest)).take(COLLECT_BLOBS).collect();
-        if !unused.is_empty() {
+        let draft = |state: &State| {
             let mut command = Command::default();
-            unused.iter().for_each(|digest| command.delete(layout::blob_key(*digest)));
-            self.commit(command, self.feed.value.clone()).await?;
-        }
-        Ok(unused.len() == COLLECT_BLOBS)
+            // What a row that cannot be read refers to is unknown, so everything is kept.
+            let Ok(used) = used_blobs(state) else { return Ok(command) };
+            let stored = state.under(layout::BLOBS).filter_map(|(digest, _)| digest.parse::<Digest>().ok());
+            stored
+                .filter(|digest| !used.contains(digest))
+                .take(COLLECT_BLOBS)
+                .for_each(|digest| command.delete(layout::blob_key(digest)));
+            // A local change may take up a blob meanwhile.
+            for cluster in self.agent.board.clusters() {
+                command.expect(
+                    layout::version_key(&cluster),
+                    layout::version_of(state, &layout::version_key(&cluster)),
+                );
+            }
+            Ok(command)
+        };
+        let blobs = || self.agent.state().under(layout::BLOBS).count();
+        let before = blobs();
+        self.feed = commit(self.agent, &self.feed, draft, self.feed.value.clone()).await?;
+        Ok(before.saturating_sub(blobs()) >= COLLECT_BLOBS)
     }
 
-    async fn commit(&mut self, mut command: Command, feed: Feed) -> Result<(), String> {
-        command.expect(layout::FEED, self.feed.version);
-        command.put(layout::FEED, layout::encode(&feed));
-        self.agent
-            .group
-            .propose(command)
-            .await
-            .map_err(|error| format!("cannot commit in the region: {error}"))?;
-        self.feed = layout::feed(&self.agent.state())?;
-        if self.feed.value == feed {
-            Ok(())
-        } else {
-            Err("another agent has followed the hub further".into())
-        }
+    pub async fn commit(&mut self, command: Command, feed: Feed) -> Result<(), String> {
+        self.commit_with(|_| Ok(command.clone()), feed).await
+    }
+
+    async fn commit_with(
+        &mut self,
+        draft: impl Fn(&State) -> Result<Command, String>,
+        feed: Feed,
+    ) -> Result<(), String> {
+        self.feed = commit(self.agent, &self.feed, draft, feed).await?;
+        Ok(())
     }
 }
 
-fn raise_versions<'a>(command: &mut Command, changed: impl Iterator<Item = &'a AssignmentKey>) {
-    for cluster in changed.map(|key| key.cluster.as_str()).collect::<BTreeSet<_>>() {
-        command.put(layout::version_key(cluster), layout::encode(&()));
+/// Drafts a command again if a local change has come in between, but never once another link has written.
+async fn commit(
+    agent: &Shared,
+    from: &Versioned<Feed>,
+    draft: impl Fn(&State) -> Result<Command, String>,
+    to: Feed,
+) -> Result<Versioned<Feed>, String> {
+    const ATTEMPTS: usize = 5;
+    for _ in 0..ATTEMPTS {
+        let mut command = draft(&agent.state())?;
+        if command.is_empty() && to == from.value {
+            return Ok(from.clone());
+        }
+        command.expect(layout::FEED, from.version);
+        command.put(layout::FEED, layout::encode(&to));
+        match agent.group.propose(command).await {
+            Ok(()) => match layout::feed(&agent.state())? {
+                now if now.value == to => return Ok(now),
+                _ => break,
+            },
+            Err(hansa_raft::Error::Conflict) => {}
+            Err(error) => return Err(format!("cannot commit in the region: {error}")),
+        }
     }
+    Err("another agent has followed the hub further".into())
+}
+
+fn succeed(command: &mut Command, state: &State, next: &Assignment, level: u32) -> Result<(), String> {
+    let mut row = layout::row(state, &next.key)?.unwrap_or_else(|| Row::new(next.clone()));
+    let load = |body| layout::workload(state, &next.key.template, body);
+    row.succeed(next.clone(), layout::version(state, &next.key.cluster), level, &load);
+    layout::put_row(command, state, &row);
+    if next.intent == Intent::Release {
+        command.delete(layout::inventory_key(&next.key));
+    }
+    Ok(())
+}
+
+fn used_blobs(state: &State) -> Result<BTreeSet<Digest>, String> {
+    let mut used = BTreeSet::new();
+    for row in layout::rows(state) {
+        for body in row?.bodies() {
+            if used.insert(body) {
+                used.extend(layout::blob::<Body>(state, &BTreeMap::new(), body)?.0);
+            }
+        }
+    }
+    Ok(used)
 }

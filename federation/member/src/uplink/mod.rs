@@ -2,6 +2,7 @@
 //!
 //! Whatever goes wrong with it, the only consequence is that it is dialled again.
 
+mod answers;
 mod dial;
 mod intake;
 mod reporter;
@@ -47,8 +48,14 @@ pub async fn run(agent: Arc<Shared>) {
         let link = async {
             match role {
                 Role::Following(_) => std::future::pending().await,
-                Role::NoLeader => sleep(LEADERLESS_AFTER).await,
-                Role::Leading => {}
+                Role::NoLeader => {
+                    sleep(LEADERLESS_AFTER).await;
+                    agent.events.note(
+                        "NoQuorum",
+                        "this agent has no leader; it serves and repairs, and changes wait",
+                    );
+                }
+                Role::Leading => agent.events.note("Elected", "this agent leads the region"),
             }
             keep_linked(&agent, role == Role::Leading).await
         };
@@ -78,6 +85,7 @@ async fn keep_linked(agent: &Shared, leading: bool) -> Infallible {
             && (was_linked || reason != last)
         {
             tracing::warn!(hub = %agent.settings.hub, reason, "no link to the hub; the region carries on, and keeps dialling");
+            agent.events.note("Unlinked", &reason);
             last = reason;
         }
         sleep(backoff.next(&agent.host)).await;
@@ -94,6 +102,8 @@ async fn session(agent: &Shared, leading: bool) -> Result<Infallible, End> {
     let agents = agent.group.standing().borrow().members.clone();
     let hello = Hello {
         protocol: PROTOCOL,
+        level: agent.settings.level,
+        group: agent.state().group().map(String::from),
         agent: agent.settings.name.clone(),
         agents,
         leading,
@@ -119,18 +129,25 @@ async fn session(agent: &Shared, leading: bool) -> Result<Infallible, End> {
                 Down::Heartbeat => {}
                 Down::Redundant => return Err(End::Redundant),
                 Down::Refused(reason) => return Err(End::Failed(format!("the hub says: {reason}"))),
-                Down::Welcome => {
+                Down::Welcome { .. } => {
+                    agent.events.note("Linked", &agent.settings.hub);
                     agent.linked.store(true, Ordering::Relaxed);
                     tracing::info!(hub = %agent.settings.hub, leading, "linked to the hub");
                 }
                 Down::Diverged => {
+                    agent.events.note(
+                        "Diverged",
+                        "the hub lacks this region's history; everything is kept until `hansa region resync`",
+                    );
                     agent.linked.store(true, Ordering::Relaxed);
                     tracing::warn!(
                         "the hub was restored or replaced and lacks this region's history; keeping what the region has"
                     );
                 }
-                // The hub sends these only in answer to something, which bounds the queue.
-                work @ (Down::Batch(_) | Down::Blobs(_) | Down::Forget(_)) => drop(inbox.send(work)),
+                // The hub sends these only in answer to something or for an operator, which bounds the queue.
+                work @ (Down::Ask(..) | Down::Batch(_) | Down::Blobs(_) | Down::Forget(_)) => {
+                    drop(inbox.send(work))
+                }
             }
         }
     };
@@ -140,6 +157,7 @@ async fn session(agent: &Shared, leading: bool) -> Result<Infallible, End> {
         end = write => end,
         end = intake::run(agent, feed, incoming, &outbox) => end.map_err(End::Failed),
         end = reporter::run(agent, &outbox) => end.map_err(End::Failed),
+        end = reporter::events(agent, &outbox) => end.map_err(End::Failed),
     }
 }
 

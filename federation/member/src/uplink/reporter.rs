@@ -8,6 +8,7 @@ use std::time::Duration;
 use hansa_model::assignment::AssignmentKey;
 use hansa_model::digest::to_json;
 use hansa_model::link::{AssignmentReport, BATCH_BYTES, BATCH_ROWS, ClusterReport, HEARTBEAT, Report, Up};
+use hansa_model::local::Row;
 use hansa_model::status::{Outcome, SyncState};
 use hansa_raft::State;
 use tokio::sync::mpsc;
@@ -19,6 +20,8 @@ use crate::{Shared, layout};
 /// The pause before each look at the board. It folds a burst of changes into one report, and lets a change
 /// reach its cluster before any time is spent on telling of it.
 const PACE: Duration = Duration::from_millis(20);
+
+const EVENT_PACE: Duration = Duration::from_millis(250);
 
 type Rows = BTreeMap<AssignmentKey, Arc<AssignmentReport>>;
 
@@ -69,10 +72,26 @@ pub async fn run(agent: &Shared, outbox: &mpsc::Sender<Up>) -> Result<Infallible
     }
 }
 
+/// Sends the events that the region keeps, and then each new one.
+pub async fn events(agent: &Shared, outbox: &mpsc::Sender<Up>) -> Result<Infallible, String> {
+    let (mut chronicle, mut sent) = (agent.events.chronicle.subscribe(), 0);
+    loop {
+        chronicle
+            .wait_for(|chronicle| chronicle.position() > sent)
+            .await
+            .map(drop)
+            .map_err(|_| "the agent is stopping")?;
+        sleep(EVENT_PACE).await;
+        let events;
+        (events, sent) = agent.events.after(sent);
+        send(outbox, Up::Events(events)).await?;
+    }
+}
+
 /// Read from the region's state, so that a cluster which no driver looks after can be let go of too.
 fn finished(state: &State) -> Rows {
-    let rows = layout::assignments(state).flatten().filter(|row| layout::finished(state, row));
-    rows.map(|row| {
+    let rows = layout::rows(state).flatten().filter(|row| layout::finished(state, row));
+    rows.map(|Row { assignment: row, .. }| {
         let outcome = Outcome::plain(SyncState::Removing, "");
         let report = AssignmentReport {
             key: row.key.clone(),

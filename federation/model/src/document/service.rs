@@ -129,7 +129,7 @@ impl ServiceSpec {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), Invalid> {
+    pub(crate) fn validate(&self) -> Result<(), Invalid> {
         ensure(self.image.is_some() || !self.command.is_empty(), "", "needs an image, a command or both")?;
         if let Some(image) = &self.image {
             ensure(!image.is_empty() && !image.contains(char::is_whitespace), "image", "must be one word")?;

@@ -169,6 +169,12 @@ impl TemplateSpec {
         ensure(to_json(&self.exposures(id)?).len() <= OBJECT_BYTES, "expose", too_large)
     }
 
+    /// The lowest feature level whose agents can run this. A field that older agents would misread or ignore
+    /// raises it, and only for the templates that use that field.
+    pub fn level(&self) -> u32 {
+        1
+    }
+
     /// What `expose` refers to: each service with the names of its exposed ports.
     pub fn exposures(&self, id: &QualifiedName) -> Result<Vec<Exposure>, Invalid> {
         let mut exposures: Vec<Exposure> = Vec::new();

@@ -40,6 +40,7 @@ impl Sighting {
             replicas: health::replicas(&key, object),
             terminating: !metadata["deletionTimestamp"].is_null(),
             keep: keep(&key, metadata),
+            held: metadata["annotations"]["hansa.dev/hold"] == "true",
         };
         Self { live, labelled, fingerprint: fingerprint(object), slice: Slice::of(&key, object), key }
     }

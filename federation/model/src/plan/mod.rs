@@ -65,9 +65,9 @@ impl fmt::Display for Verdict<'_> {
 }
 
 impl Subject {
-    pub fn new(placement: &Placement, revision: u64, body: Digest) -> Result<Self, Invalid> {
+    pub fn new(placement: &Placement, revision: u64, body: Digest, level: u32) -> Result<Self, Invalid> {
         let (matcher, tolerations) = (placement.selector.compile()?, placement.tolerations.clone());
-        Ok(Self { matcher, tolerations, run: Intent::Run { revision, body } })
+        Ok(Self { matcher, tolerations, run: Intent::Run { revision, body, level } })
     }
 
     /// The verdict on one cluster, given what that cluster is assigned now.

@@ -7,7 +7,7 @@ use crate::testing::{cluster, seeded};
 
 fn subject(selector: &str, tolerations: Value, revision: u64) -> Subject {
     let placement = decode(json!({"selector": selector, "tolerations": tolerations})).unwrap();
-    Subject::new(&placement, revision, Digest::of("body")).unwrap()
+    Subject::new(&placement, revision, Digest::of("body"), 1).unwrap()
 }
 
 fn tainted(effect: &str) -> Cluster {
@@ -86,7 +86,7 @@ proptest! {
         fleet in proptest::collection::vec(("prod|dev", "NoSchedule|PreferNoSchedule|NoExecute|", 0..4usize, any::<bool>()), 0..8),
     ) {
         let subject = subject("env=prod", json!([]), 2);
-        let earlier = [None, Some(Intent::Run { revision: 1, body: Digest::of("old") }), Some(Intent::Remove), Some(Intent::Release)];
+        let earlier = [None, Some(Intent::Run { revision: 1, body: Digest::of("old"), level: 1 }), Some(Intent::Remove), Some(Intent::Release)];
         let (mut clusters, mut state) = (Vec::new(), BTreeMap::new());
         for (index, (env, effect, before, registered)) in fleet.into_iter().enumerate() {
             let taints = if effect.is_empty() { json!([]) } else { json!([{"key": "a", "effect": effect}]) };

@@ -72,6 +72,7 @@ fn live(origin: &Origin, version: String, health: Health, message: String) -> Li
         replicas: None,
         terminating: false,
         keep: false,
+        held: false,
     }
 }
 

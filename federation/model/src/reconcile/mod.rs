@@ -78,6 +78,8 @@ pub enum Step {
     Write(Resource, Stamp),
     Wait(String),
     Refuse(String),
+    /// It is to be left alone, whatever it holds.
+    Held,
 }
 
 /// `made` says whether the author's inventory lists the object as made. If so, one that has lost its stamp has
@@ -87,6 +89,7 @@ pub fn decide(claimants: &Claimants, seen: &Observation, author: &Author, made: 
         Observation::Unknown(reason) => return Step::Wait(reason.clone()),
         Observation::Present(live) if live.terminating => return Step::Wait(live.message.clone()),
         Observation::Present(_) if claimants.only_implied_by(&author.template) => return Step::Keep,
+        Observation::Present(live) if live.held => return Step::Held,
         _ => seen.live(),
     };
     // An object that two API groups serve is stamped under the one that it was written through.
@@ -132,6 +135,7 @@ pub enum Prune {
     /// It has been deleted, and is not gone yet.
     Going,
     Wait(String),
+    Held,
 }
 
 /// Call this only once the template's present objects are applied.
@@ -144,6 +148,7 @@ pub fn prune(key: &ObjectKey, seen: &Observation, want: &Want, author: &Author) 
         (Want::None, Observation::Present(live)) => match &live.stamp {
             Some(_) if author.is_behind(live) => Prune::Wait(BEHIND.into()),
             Some(stamp) if stamp.key == *key && !live.keep && live.terminating => Prune::Going,
+            Some(stamp) if stamp.key == *key && !live.keep && live.held => Prune::Held,
             Some(stamp) if stamp.key == *key && !live.keep => Prune::Delete,
             _ => Prune::Forget,
         },

@@ -15,6 +15,8 @@ pub enum Fate {
     Applied(Arc<Live>),
     /// It is no longer wanted, and the cluster has been told.
     Going(String),
+    /// It, or its namespace, is annotated to be left alone. It may be absent.
+    Held(Option<Arc<Live>>),
     Waiting(String),
     Unknown(String),
     Failed(String),
@@ -40,7 +42,8 @@ impl Fate {
 
     fn health(&self) -> Health {
         match self {
-            Self::Applied(live) => live.health,
+            Self::Applied(live) | Self::Held(Some(live)) => live.health,
+            Self::Held(None) => Health::Unknown,
             Self::Going(_) => Health::Healthy,
             Self::Waiting(_) => Health::Progressing,
             Self::Unknown(_) => Health::Unknown,
@@ -51,6 +54,7 @@ impl Fate {
     fn complaint(&self) -> Option<&str> {
         match self {
             Self::Applied(live) => (live.health != Health::Healthy).then_some(&live.message),
+            Self::Held(_) => Some("is left alone while it or its namespace is annotated hansa.dev/hold"),
 
             Self::Going(reason) | Self::Waiting(reason) | Self::Unknown(reason) | Self::Failed(reason) => {
                 Some(reason)
@@ -67,6 +71,7 @@ pub fn outcome(runs: bool, fates: &[(ObjectKey, Fate)]) -> Outcome {
         true if any(|fate| matches!(fate, Fate::Failed(_))) => SyncState::Failed,
         true if any(|fate| matches!(fate, Fate::Unknown(_))) => SyncState::Unknown,
         true if any(|fate| matches!(fate, Fate::Waiting(_))) => SyncState::Applying,
+        true if any(|fate| matches!(fate, Fate::Held(_))) => SyncState::Overridden,
         true => SyncState::Synced,
     };
     let health =
@@ -84,11 +89,11 @@ pub fn outcome(runs: bool, fates: &[(ObjectKey, Fate)]) -> Outcome {
         .map(|first| format!("{}: {}{more}", first.object, first.message))
         .unwrap_or_default();
 
-    let counts = fates
-        .iter()
-        .filter_map(|(_, fate)| if let Fate::Applied(live) = fate { live.replicas } else { None });
+    let counts = fates.iter().filter_map(|(_, fate)| {
+        if let Fate::Applied(live) | Fate::Held(Some(live)) = fate { live.replicas } else { None }
+    });
     let replicas = counts.clone().next().map(|_| counts.sum());
-    Outcome { sync, health, message, replicas, problems }
+    Outcome { sync, health, message, replicas, problems, local: Vec::new() }
 }
 
 /// Cuts the middle: an API server's refusal starts with the field and ends with the cause.

@@ -49,6 +49,7 @@ fn live(stamp: Option<Stamp>) -> Live {
         replicas: None,
         terminating: false,
         keep: false,
+        held: false,
     }
 }
 
@@ -166,6 +167,16 @@ fn what_is_unknown_or_kept_is_not_deleted() {
     let fate = |seen| prune(&key(), &seen, &Want::None, &author("a", 2));
     assert_eq!(fate(Observation::Unknown("503".into())), Prune::Wait("503".into()));
     assert_eq!(fate(present(Live { keep: true, ..made("a", &config(1), 1) })), Prune::Forget);
+}
+
+#[test]
+fn a_held_object_is_neither_repaired_nor_pruned() {
+    let claimants = claims(&[("a", &config(1))]).claimants(&key());
+    let held = |conformance| present(Live { held: true, conformance, ..made("a", &config(1), 1) });
+    assert_eq!(decide(&claimants, &held(Conformance::Intact), &author("a", 2), true), Step::Held);
+    assert_eq!(decide(&claimants, &held(Conformance::Drifted), &author("a", 2), true), Step::Held);
+    assert_eq!(prune(&key(), &held(Conformance::Intact), &Want::None, &author("a", 2)), Prune::Held);
+    assert_eq!(outcome(true, &[(key(), Fate::Held(None))]).sync, SyncState::Overridden);
 }
 
 #[test]

@@ -47,6 +47,7 @@ pub fn assignment_status(
         replicas: outcome.replicas,
         message: outcome.message,
         problems: outcome.problems,
+        local_changes: outcome.local,
     }
 }
 
@@ -122,7 +123,7 @@ mod tests {
             done: false,
         };
         let site = Site { cluster: "eu-1".into(), region: "eu".into() };
-        let intent = Intent::Run { revision: 2, body: Digest::of("") };
+        let intent = Intent::Run { revision: 2, body: Digest::of(""), level: 1 };
         let sighting = Sighting { age: age.map(Duration::from_secs), excuse: "gone quiet".into() };
         TemplateStatus::new(2, vec![assignment_status(&site, 20, intent, Some(&report), sighting)])
     }

@@ -2,6 +2,7 @@
 
 mod judge;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -9,13 +10,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::local::LocalChange;
+
 pub use judge::{Goal, Sighting, assignment_status, cluster_status};
 
 /// What has not been seen for this long is `Unknown`.
 pub const STALE_AFTER: Duration = Duration::from_secs(30);
 
 /// How far a cluster has come with an assignment. `Pending`: its region has not reported on it yet.
-/// `Synced`: applied, whatever the health. `Unknown`: not seen for 30 seconds.
+/// `Synced`: applied, whatever the health. `Overridden`: a local change or a hold keeps it from being as the
+/// hub wants. `Unsupported`: the agent is too old for it, and keeps the last that it understood. `Orphaned`:
+/// it runs, and the hub does not know it. `Unknown`: not seen for 30 seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum SyncState {
     Pending,
@@ -23,6 +28,11 @@ pub enum SyncState {
     Synced,
     Failed,
     Removing,
+    Overridden,
+    Unsupported,
+    Orphaned,
+    /// Also any state that only a later version knows.
+    #[serde(other)]
     Unknown,
 }
 
@@ -40,6 +50,9 @@ pub enum Health {
 pub enum DriverKind {
     Kubernetes,
     Process,
+    /// One that only a later version knows.
+    #[serde(other)]
+    Other,
 }
 
 /// Ready and wanted replicas.
@@ -83,12 +96,21 @@ pub struct Outcome {
     pub replicas: Option<Replicas>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<ObjectProblem>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub local: Vec<LocalChange>,
 }
 
 impl Outcome {
     /// An outcome that concerns no object in particular, and says nothing of health.
     pub fn plain(sync: SyncState, message: impl Into<String>) -> Self {
-        Self { sync, health: Health::Unknown, message: message.into(), replicas: None, problems: Vec::new() }
+        Self {
+            sync,
+            health: Health::Unknown,
+            message: message.into(),
+            replicas: None,
+            problems: Vec::new(),
+            local: Vec::new(),
+        }
     }
 }
 
@@ -121,6 +143,8 @@ pub struct AssignmentStatus {
     /// At most ten, the worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<ObjectProblem>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub local_changes: Vec<LocalChange>,
 }
 
 /// A template across the federation.
@@ -166,8 +190,8 @@ pub struct ClusterStatus {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// Deleted templates whose objects are still there, by `namespace/name`.
-    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
-    pub removing: std::collections::BTreeMap<String, AssignmentStatus>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub removing: BTreeMap<String, AssignmentStatus>,
 }
 
 /// `Linked`: the region's leader is connected. `NoQuorum`: an agent with no leader is, and only reports.
@@ -203,6 +227,27 @@ pub struct RegionStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub linked_at: Option<Timestamp>,
+    /// The feature level of the agent at the other end of the link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub level: Option<u32>,
+    /// The Raft group that the hub has pinned. It refuses any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub group: Option<String>,
+    /// Another group that has tried to link with the region's token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub refused_group: Option<String>,
+    /// Its link is being dropped on purpose, to rehearse an outage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partitioned: bool,
+    /// As last reported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub local_changes: Vec<LocalChange>,
+    /// What it runs that the hub has not assigned, by template as `namespace/name`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub orphans: BTreeMap<String, Vec<AssignmentStatus>>,
 }
 
 /// `Leader` has a live quorum. An agent with `NoLeader` still serves and repairs.
@@ -223,6 +268,12 @@ pub struct AgentStatus {
     pub agents: Vec<String>,
     /// Whether this agent has a link to the hub. A follower has none.
     pub linked: bool,
+    /// The id of its Raft group, once it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub group: Option<String>,
+    /// In force, by this agent's copy of the region's state.
+    pub local_changes: Vec<LocalChange>,
     /// By template, as `namespace/name`.
-    pub templates: std::collections::BTreeMap<String, Vec<AssignmentStatus>>,
+    pub templates: BTreeMap<String, Vec<AssignmentStatus>>,
 }
