@@ -1,0 +1,215 @@
+//! The hub's user: edits documents, takes backups, restores or replaces the hub, and resyncs what diverges.
+//!
+//! It does one thing at a time and reads the hub back before the next, so it always knows which edits were
+//! made, even those whose answer a crash has swallowed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hansa_hub::{Hub, Precondition, Submission};
+use hansa_model::document::Document;
+use hansa_model::name::QualifiedName;
+use hansa_model::status::LinkState;
+use hansa_storage::MemoryStore;
+use tokio::time::{sleep, timeout};
+
+use super::observer;
+use crate::Bug;
+use crate::dice::Dice;
+use crate::documents::{Cluster, Edit, Edition, Intent, Model, Taint, Template};
+use crate::fault::Fault;
+use crate::history::{Event, Time};
+use crate::topology::{CLUSTERS, NAMESPACE, Node, Region, Site, TEMPLATES};
+use crate::world::World;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Editor {
+    world: Arc<World>,
+    dice: Dice,
+    pub model: Model,
+    editions: u64,
+    backup: Option<(MemoryStore, Model)>,
+    /// Restores and replacements that this run may still have.
+    disasters: u64,
+}
+
+impl Editor {
+    pub fn new(world: Arc<World>, dice: Dice) -> Self {
+        let disasters = dice.pick(&[0, 0, 1, 2]);
+        Self { world, dice, model: Model::default(), editions: 0, backup: None, disasters }
+    }
+
+    /// Gives each region a token, which goes before any that it has.
+    pub async fn issue_tokens(&self) {
+        for region in Region::ALL {
+            let token = loop {
+                let issued = self.call(async |hub| Ok(hub.issue_token(region.name().into()).await?)).await;
+                match issued.ok().and_then(|issued| issued.token?.parse().ok()) {
+                    Some(token) => break token,
+                    None => sleep(POLL).await,
+                }
+            };
+            self.world.tokens.lock().entry(region).or_default().insert(0, token);
+        }
+    }
+
+    /// Registers every cluster, and puts these templates on all of them.
+    pub async fn furnish(&mut self, templates: usize) {
+        for cluster in 0..CLUSTERS.len() {
+            self.edit(Edit::Cluster(cluster, Some(Cluster { gold: true, taint: None }))).await;
+        }
+        for index in 0..templates {
+            let template = self.new_template();
+            self.edit(Edit::Template(index, Some(template))).await;
+        }
+    }
+
+    pub async fn step(&mut self) {
+        sleep(self.dice.millis(0..2500)).await;
+        match self.dice.number(0..100) {
+            0..8 => self.backup = Some((self.world.disks[&Node::Hub].copy(), self.model.clone())),
+            8..13 if self.disasters > 0 => self.lose_the_hub().await,
+            13..25 => self.resync().await,
+            _ => {
+                let edit = self.choose();
+                self.edit(edit).await;
+            }
+        }
+    }
+
+    fn new_template(&mut self) -> Template {
+        self.editions += 1;
+        let edition = Edition { number: self.editions, configured: self.dice.chance(60) };
+        Template { edition, gold_only: self.dice.chance(40), tolerant: self.dice.chance(40) }
+    }
+
+    fn choose(&mut self) -> Edit {
+        let (template, cluster) = (self.dice.index(0..TEMPLATES.len()), self.dice.index(0..CLUSTERS.len()));
+        let documents = self.model.documents;
+        match self.dice.number(0..100) {
+            0..6 if documents.templates[template].is_some() => Edit::Template(template, None),
+            6..10 if documents.clusters[cluster].is_some() => Edit::Cluster(cluster, None),
+            10..40 => {
+                let taint =
+                    self.dice.chance(25).then(|| self.dice.pick(&[Taint::NoSchedule, Taint::NoExecute]));
+                Edit::Cluster(cluster, Some(Cluster { gold: self.dice.chance(70), taint }))
+            }
+            _ => Edit::Template(template, Some(self.new_template())),
+        }
+    }
+
+    async fn hub(&self) -> (Hub, crate::world::Life) {
+        loop {
+            if let Some(running) = self.world.hub.lock().clone() {
+                return running;
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Waits for a hub, and makes one call that a crash can cut short.
+    async fn call<T>(&self, call: impl AsyncFnOnce(Hub) -> Result<T, Failure>) -> Result<T, Failure> {
+        let (hub, life) = self.hub().await;
+        timeout(PATIENCE, life.over.run_until_cancelled(call(hub))).await?.ok_or("the hub crashed")?
+    }
+
+    async fn edit(&mut self, edit: Edit) {
+        self.hub().await;
+        let (asked, wanted) = (self.world.now(), self.model.documents.after(edit));
+        self.world.record(Event::Asked(edit));
+        let answer = self.call(async |hub| self.submit(&hub, edit).await).await;
+        self.world.record(match &answer {
+            Ok(()) => Event::Acknowledged,
+            Err(failure) => Event::Unanswered(failure.to_string()),
+        });
+        if answer.is_ok() {
+            let changed = self.model.adopt(wanted);
+            self.intend(asked, changed);
+        }
+        let found = observer::documents(&self.hub().await.0);
+        self.world.record(Event::Read(found));
+        let changed = self.model.adopt(found);
+        self.intend(asked, changed);
+    }
+
+    fn intend(&self, asked: Time, intents: impl IntoIterator<Item = (Site, Intent)>) {
+        intents
+            .into_iter()
+            .for_each(|(site, intent)| self.world.record(Event::Intended { asked, site, intent }));
+    }
+
+    async fn submit(&self, hub: &Hub, edit: Edit) -> Result<(), Failure> {
+        let put = async |json| -> Result<(), Failure> {
+            let submission = Submission::new(Document::from_value(json, Some(NAMESPACE))?)?;
+            Ok(hub.put(submission, Precondition::None).await.map(drop)?)
+        };
+        match edit {
+            Edit::Template(index, Some(template)) => put(template.to_json(index)).await?,
+            Edit::Template(index, None) => {
+                hub.delete_template(QualifiedName::new(NAMESPACE, TEMPLATES[index]), Precondition::None)
+                    .await?;
+            }
+            Edit::Cluster(index, Some(cluster)) => {
+                let misfiled = self.world.has(Bug::MisfiledCluster);
+                put(cluster.to_json(index, if misfiled { Region::West } else { Region::of_cluster(index) }))
+                    .await?;
+            }
+            Edit::Cluster(index, None) => {
+                hub.delete_cluster(CLUSTERS[index].into(), Precondition::None).await?
+            }
+        }
+        let behind = |region| observer::region(hub, region).is_some_and(|status| status.behind > Some(0));
+        while self.world.has(Bug::WriteWaitsForRegions) && Region::ALL.into_iter().any(behind) {
+            sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Restores the last backup, or starts over with an empty hub.
+    async fn lose_the_hub(&mut self) {
+        self.disasters -= 1;
+        let backup = self.backup.take().filter(|_| self.dice.chance(80));
+        let replaced = backup.is_none();
+        let (contents, model) = backup.unwrap_or_default();
+        self.world.inject(Fault::Crash { node: Node::Hub, power_lost: true }, self.dice.millis(100..3000));
+        self.world.disks[&Node::Hub].replace(contents);
+        self.world.record(Event::Restored(model.documents));
+        self.model = model;
+        if replaced {
+            self.issue_tokens().await;
+            for node in Node::machines().filter(|node| *node != Node::Hub) {
+                self.world.inject(Fault::Crash { node, power_lost: false }, self.dice.millis(50..500));
+            }
+            self.furnish(self.dice.index(0..TEMPLATES.len())).await;
+        }
+    }
+
+    /// A resync is an explicit change: it may take a region back to what this hub has, and to nothing else.
+    pub async fn resync(&self) {
+        for region in Region::ALL {
+            let resync = async |hub: Hub| {
+                if observer::region(&hub, region).is_none_or(|status| status.link != LinkState::Diverged) {
+                    return Ok(());
+                }
+                let plan = hub.resync_plan(region.name()).await?;
+                for site in Site::all().filter(|site| site.region() == region) {
+                    let known = self.model.intents.get(&site).copied();
+                    // The hub may have forgotten a removal, and then what is there is an orphan.
+                    let orphaned = (!matches!(known, Some(Intent::Run(_)))).then_some(Intent::Leave);
+                    self.intend(
+                        self.world.now(),
+                        known.into_iter().chain(orphaned).map(|intent| (site, intent)),
+                    );
+                }
+                Ok(hub.resync(region.name(), &plan.id).await.map(drop)?)
+            };
+            if let Err(failure) = self.call(resync).await {
+                tracing::info!(%failure, ?region, "the resync failed");
+            }
+        }
+    }
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;

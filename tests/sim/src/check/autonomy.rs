@@ -1,0 +1,131 @@
+//! A region keeps working without the hub, and keeps serving without a quorum.
+//!
+//! These promises have deadlines, so they are judged wherever the history shows that their conditions held for
+//! long enough: the region was cut off or leaderless, and no other fault could be blamed.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::timeline::{Timeline, before};
+use super::{Check, Violation};
+use crate::documents::Part;
+use crate::history::{Answer, Event, Sample, Time};
+use crate::topology::{Node, Region, Site};
+
+/// After a fault inside a region, for an election, TCP's retransmission and the longest back-off.
+const RECOVERY: u64 = 12;
+
+const REPAIR: Duration = Duration::from_secs(2);
+const HOLDOVER_REPAIR: Duration = Duration::from_secs(30);
+
+pub fn cut_off(timeline: &Timeline<'_>) -> Vec<Violation> {
+    timeline.judge(Check::CutOffRegionKeepsWorking, |at, event| match event {
+        Event::Meddled { site, part, .. } => {
+            let region = site.region();
+            let faults = timeline
+                .faults(&before(at, RECOVERY))
+                .filter(|(_, fault)| fault.disturbs(region))
+                .collect::<Vec<_>>();
+            let calm = faults.iter().map(|(span, _)| span.end).max().unwrap_or_default();
+            let span = at..calm.checked_add(Duration::from_secs(RECOVERY))?.max(at) + REPAIR;
+            let heard = timeline.cut_off_since(region, &span)?;
+            let disturbed =
+                timeline.faults(&span).any(|(own, fault)| fault.disturbs(region) && own.start > at);
+            unrepaired(timeline, *site, *part, &span, heard).filter(|_| !disturbed)
+        }
+        Event::Sample(sample) => Region::ALL.into_iter().find_map(|region| {
+            unserved(timeline, sample, region, at, timeline.cut_off_since(region, &(at..at))?)
+        }),
+        Event::Local {
+            asked,
+            site,
+            change,
+            answer: Answer::Refused(reason) | Answer::Unknown(reason),
+            ..
+        } => {
+            let heard = timeline.cut_off_since(site.region(), &(*asked..at))?;
+            let calm = !timeline
+                .any_fault(&(before(*asked, RECOVERY).start..at), |fault| fault.disturbs(site.region()));
+            (calm && timeline.trail.surely_wanted(*site, Part::Deployment, *asked, heard))
+                .then(|| format!("{change:?} of {site:?} was refused: {reason}"))
+        }
+        _ => None,
+    })
+}
+
+pub fn without_quorum(timeline: &Timeline<'_>) -> Vec<Violation> {
+    timeline.judge(Check::RegionWithoutQuorumKeepsServing, |at, event| match event {
+        Event::Meddled { site, part, .. } => {
+            let (region, span) = (site.region(), at..at + HOLDOVER_REPAIR);
+            let steady = timeline
+                .faults(&span)
+                .filter(|(_, fault)| fault.disturbs(region))
+                .all(|(own, fault)| fault.costs_a_vote() && own.start <= span.start && span.end <= own.end);
+            let alive = |agent: &usize| !timeline.any_fault(&span, |fault| fault.kills(Node::Agent(*agent)));
+            // A survivor that is behind the fence does not repair.
+            let least = region.agents().filter(alive).map(|agent| timeline.index(agent, at)).min()?;
+            let due =
+                steady && timeline.leaderless(region, &span) && least >= timeline.furthest(region, span.end);
+            due.then(|| unrepaired(timeline, *site, *part, &span, at))?
+        }
+        Event::Sample(sample) => {
+            let mut leaderless =
+                Region::ALL.into_iter().filter(|region| timeline.leaderless(*region, &(at..at)));
+            leaderless.find_map(|region| unserved(timeline, sample, region, at, at))
+        }
+        Event::Deleted { agent, sent, .. } if !timeline.led(*agent, &(*sent..*sent)) => {
+            Some(format!("{event:?} came from an agent with no quorum"))
+        }
+        _ => None,
+    })
+}
+
+/// `heard` is when the last edit that the region can know of was asked for.
+fn unrepaired(
+    timeline: &Timeline<'_>,
+    site: Site,
+    part: Part,
+    span: &Range<Time>,
+    heard: Time,
+) -> Option<String> {
+    let repaired = timeline.within(span).iter().any(|entry| {
+        matches!(entry.event, Event::Wrote { site: written, part: which, .. } if (written, which) == (site, part))
+    });
+    let due = timeline.history.last().is_some_and(|last| last.at > span.end);
+    (due && !repaired && timeline.trail.surely_wanted(site, part, span.start, heard))
+        .then(|| format!("the {part:?} of {site:?} was not repaired within {:?}", span.end - span.start))
+}
+
+fn unserved(
+    timeline: &Timeline<'_>,
+    sample: &Sample,
+    region: Region,
+    at: Time,
+    heard: Time,
+) -> Option<String> {
+    if timeline.any_fault(&before(at, RECOVERY), |fault| fault.disturbs(region) && !fault.costs_a_vote()) {
+        return None;
+    }
+    let moment = before(at, 1);
+    let mut up = region
+        .agents()
+        .filter(|agent| !timeline.any_fault(&moment, |fault| fault.kills(Node::Agent(*agent))));
+    up.find_map(|agent| {
+        let Some(served) = sample.served.get(&agent) else {
+            return Some(format!("{:?} has not started", Node::Agent(agent)));
+        };
+        let owed = |site: &Site| {
+            let is_write = |event: &Event| {
+                matches!(event, Event::Wrote { site: written, part: Part::Deployment, .. } if written == site)
+            };
+            let written = timeline.within(&(Time::ZERO..at)).iter().rfind(|entry| is_write(&entry.event));
+            sample.objects.contains_key(&(*site, Part::Deployment))
+                && timeline.trail.surely_wanted(*site, Part::Deployment, at, heard)
+                && written.is_some_and(|written| {
+                    written.at < moment.start && timeline.index(agent, moment.start) >= timeline.furthest(region, written.at)
+                })
+        };
+        let missing = Site::all().filter(|site| site.region() == region && !served.contains(site)).find(owed)?;
+        Some(format!("{:?} gives no address for {missing:?}", Node::Agent(agent)))
+    })
+}

@@ -1,0 +1,46 @@
+//! Each checker fails when a bug that breaks its promise is planted.
+
+use crate::Faults::{self, All, Only};
+use crate::Siege::{NoCluster, NoHub, NoQuorum};
+use crate::{Bug, Check, Scenario};
+
+/// A bug shows only if the faults hit the right node at the right time, so seeds are tried in turn.
+fn catches(check: Check, bug: Option<Bug>, faults: Faults, words: &str) {
+    let caught = (0..30).find(|seed| {
+        let run = Scenario { seed: *seed, faults, bug, stop_at: Some(check), logs: false }.run().unwrap();
+        run.violations.iter().any(|violation| violation.check == check && violation.what.contains(words))
+    });
+    println!("{bug:?} shows at seed {caught:?}");
+    assert!(caught.is_some(), "{check:?} never noticed {bug:?}");
+}
+
+macro_rules! planted {
+    ($($name:ident: $check:ident, $bug:ident, $faults:expr, $words:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            catches(Check::$check, Some(Bug::$bug), $faults, $words);
+        }
+    )*};
+}
+
+planted! {
+    a_write_that_waits_for_regions: NoConsensusCrossesARegion, WriteWaitsForRegions, Only(NoQuorum), "waited";
+    a_peer_in_another_region: NoConsensusCrossesARegion, PeerInAnotherRegion, Only(NoQuorum), "dialled";
+    a_start_that_needs_the_hub: CutOffRegionKeepsWorking, StartNeedsHub, Only(NoHub), "has not started";
+    a_repair_that_needs_the_hub: CutOffRegionKeepsWorking, RepairNeedsHub, Only(NoHub), "not repaired";
+    a_look_up_that_needs_a_quorum: RegionWithoutQuorumKeepsServing, LookUpNeedsQuorum, Only(NoQuorum), "no address";
+    a_repair_that_needs_a_quorum: RegionWithoutQuorumKeepsServing, RepairNeedsQuorum, Only(NoQuorum), "not repaired";
+    a_silence_that_deletes: SilenceNeverDeletes, SilenceRendersNothing, Only(NoHub), "no change asked";
+    a_hub_disk_that_lies: AcknowledgedSurvives, HubDiskLies, All, "has acknowledged";
+    an_agent_disk_that_lies: AcknowledgedSurvives, AgentDiskLies, Only(NoHub), "had applied";
+    a_write_that_steps_back: RegionsConverge, StaleWrite, Faults::None, "steps back";
+    a_deletion_that_is_lost: RegionsConverge, LostDelete, Faults::None, "still there";
+    a_status_from_memory: StatusIsAnObservation, FenceAnswersFromMemory, Only(NoCluster), "has not been seen";
+    a_token_that_opens_another_region: TokenOpensOneRegion, ProxyLendsCredentials, Faults::None, "the token of";
+    an_assignment_sent_to_another_region: TokenOpensOneRegion, MisfiledCluster, Faults::None, "was sent";
+}
+
+#[test]
+fn a_run_without_faults_fails() {
+    catches(Check::FaultsOverlapped, None, Faults::None, "edits: 0");
+}

@@ -1,0 +1,74 @@
+//! The product as it is, on a few seeds or on many.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{env, thread};
+
+use crate::Scenario;
+
+const QUICK: Range<u64> = 0..6;
+
+/// Returns whether the seed passed, and prints how to replay it if not.
+fn passes(seed: u64, traced: bool) -> bool {
+    let run = Scenario { seed, logs: traced, ..Scenario::default() }.run().unwrap();
+    if traced {
+        run.trace().for_each(|line| println!("{line}"));
+    }
+    if !run.violations.is_empty() {
+        let first: String =
+            run.violations.iter().take(4).map(|violation| format!("  {violation}\n")).collect();
+        println!(
+            "seed {seed} failed:\n{first}  replay: HANSA_SEEDS={seed} RUSTFLAGS='--cfg tokio_unstable' \
+             cargo test -p hansa-sim full_ -- --ignored --nocapture"
+        );
+    }
+    run.violations.is_empty()
+}
+
+fn sweep(seeds: Range<u64>) {
+    let next = AtomicU64::new(seeds.start);
+    let work = || {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        taken.take_while(|seed| *seed < seeds.end).filter(|seed| !passes(*seed, false)).collect::<Vec<_>>()
+    };
+    let mut failed: Vec<u64> = thread::scope(|scope| {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    failed.sort_unstable();
+    assert!(failed.is_empty(), "{} of the seeds {seeds:?} failed: {failed:?}", failed.len());
+}
+
+#[test]
+fn a_few_seeds_keep_every_promise() {
+    sweep(QUICK);
+}
+
+/// `HANSA_SEEDS=A..B` runs a range on all cores. `HANSA_SEEDS=N` runs one seed, and prints its trace.
+#[test]
+#[ignore = "takes long; HANSA_SEEDS=A..B says which seeds"]
+fn full_range_of_seeds_keeps_every_promise() {
+    let wanted = env::var("HANSA_SEEDS").unwrap_or_else(|_| "0..200".into());
+    let number =
+        |text: &str| text.trim().parse().expect("HANSA_SEEDS must be a seed, or a range such as 0..500");
+    match wanted.split_once("..") {
+        Some((from, to)) => {
+            let seeds = number(from)..number(to);
+            assert!(!seeds.is_empty(), "HANSA_SEEDS={wanted} holds no seed");
+            sweep(seeds);
+        }
+        None => assert!(passes(number(&wanted), true)),
+    }
+}
+
+#[test]
+#[cfg_attr(not(tokio_unstable), ignore = "needs RUSTFLAGS='--cfg tokio_unstable'")]
+fn a_seed_replays_identically() {
+    let trace = |seed| Scenario { seed, ..Scenario::default() }.run().unwrap().trace().collect::<Vec<_>>();
+    // Another thread has other keys for its hash maps.
+    let (first, second) = (trace(7), thread::spawn(move || trace(7)).join().unwrap());
+    assert_eq!(first.iter().zip(&second).find(|(first, second)| first != second), None);
+    assert_eq!(first.len(), second.len());
+}
