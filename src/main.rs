@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use client::Options;
-use commands::{apply, delete, demo, describe, get, hello, label, region, taint, up, wait};
+use commands::{apply, backup, chaos, delete, demo, describe, events, get, hello, label, region, taint, up, wait};
 
 /// Runs one set of templates on many clusters, in regions that keep serving when cut off.
 #[derive(Parser)]
@@ -51,9 +51,18 @@ enum Command {
     Taint(taint::Args),
     /// Wait until a template is synced or healthy on its clusters
     Wait(wait::Args),
-    /// Issue and revoke the tokens that regions link with
+    /// List what the regions have done, also while they were cut off
+    Events(events::Args),
+    /// Look at a region and change it through one of its agents, with no hub
+    Local(commands::local::Args),
+    /// Manage a region: its tokens, group, resync, orphans and local changes
     #[command(subcommand)]
     Region(region::Command),
+    /// Cut a region off and heal it, to rehearse an outage
+    #[command(subcommand)]
+    Chaos(chaos::Command),
+    /// Write all that the running hub holds to a file
+    Backup(backup::Args),
     /// Run the hub
     Hub(serve::hub::Args),
     /// Make a hub's data folder from a backup
@@ -91,6 +100,10 @@ async fn main() -> ExitCode {
         Command::Taint(args) => taint::run(options, args).await,
         Command::Wait(args) => wait::run(options, args).await,
         Command::Region(command) => region::run(options, command).await,
+        Command::Events(args) => events::run(options, args).await,
+        Command::Local(args) => commands::local::run(options, args).await,
+        Command::Chaos(command) => chaos::run(options, command).await,
+        Command::Backup(args) => backup::run(options, args).await,
         Command::Hub(args) => serve::hub::run(args).await,
         Command::Restore(args) => serve::restore::run(args).await,
         Command::Member(args) => {

@@ -1,7 +1,9 @@
 //! Requests to a hub or an agent. Each has a time-out, none follows a redirect, and each failure says what
 //! to do next.
 
+mod agent;
 pub mod loan;
+mod peer;
 mod settings;
 mod watch;
 
@@ -15,10 +17,13 @@ use hansa_model::limits::{MIB, PAGE, REQUEST_BYTES};
 use hansa_model::reply::{Applied, List, Problem};
 use reqwest::header::{CONTENT_TYPE, ETAG, IF_MATCH};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, redirect};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::target::Target;
+pub use agent::operator_token;
+use peer::Peer;
 pub use settings::{Config, Options, config_path, read_token, variable};
 use settings::{Settings, parse_server};
 pub use watch::Update;
@@ -60,19 +65,20 @@ pub struct Client {
     http: reqwest::Client,
     server: String,
     token: Option<String>,
+    peer: Peer,
 }
 
 impl Client {
     pub fn new(options: &Options) -> Result<Self> {
-        Self::with(options.settings()?)
+        Self::with(options.settings()?, Peer::Hub)
     }
 
     /// A client with no token, for a server on this machine.
     pub fn local(server: &str) -> Result<Self> {
-        Self::with(Settings { server: parse_server(server)?, token: None, ca: None })
+        Self::with(Settings { server: parse_server(server)?, token: None, ca: None }, Peer::Hub)
     }
 
-    fn with(Settings { server, token, ca }: Settings) -> Result<Self> {
+    fn with(Settings { server, token, ca }: Settings, peer: Peer) -> Result<Self> {
         let plain = token.iter().flat_map(|token| token.chars()).all(|c| c.is_ascii_graphic());
         ensure!(plain, "the token holds a blank or another character that no token has; copy it again");
         let mut http = reqwest::Client::builder()
@@ -92,8 +98,8 @@ impl Client {
             ensure!(!certificates.is_empty(), "{} holds no PEM certificate", ca.display());
             http = http.tls_certs_only(certificates);
         }
-        let http = http.build().context("cannot set up TLS; give the hub's CA with --ca")?;
-        Ok(Self { http, server: server.as_str().trim_end_matches('/').into(), token })
+        let http = http.build().with_context(|| format!("cannot set up TLS; {}", peer.ca_advice()))?;
+        Ok(Self { http, server: server.as_str().trim_end_matches('/').into(), token, peer })
     }
 
     /// The same server, under another token.
@@ -111,6 +117,29 @@ impl Client {
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.json(self.query(Method::POST, path)).await
+    }
+
+    /// With those parameters that have a value.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, Option<&str>)],
+    ) -> Result<T> {
+        self.json(self.query(method, path).query(query)).await
+    }
+
+    pub async fn submit<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.json(self.request(Method::POST, path).json(body).timeout(REQUEST_TIMEOUT)).await
+    }
+
+    pub async fn put(&self, path: &str, body: &impl Serialize) -> Result<()> {
+        self.send(self.query(Method::PUT, path).json(body)).await.map(drop)
+    }
+
+    pub async fn download(&self, path: &str) -> Result<Vec<u8>> {
+        let response = self.send(self.request(Method::GET, path).timeout(REQUEST_TIMEOUT)).await?;
+        Ok(response.bytes().await.map_err(|error| self.unreachable(error))?.into())
     }
 
     /// For an answer whose status is all that matters.
@@ -187,7 +216,7 @@ impl Client {
     async fn decode<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
         let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
         serde_json::from_slice(&body).map_err(|error| {
-            anyhow!("{} does not answer as a hub does ({error}); check --server", self.server)
+            anyhow!("{} does not answer as {} does ({error}); check --server", self.server, self.peer)
         })
     }
 
@@ -200,12 +229,16 @@ impl Client {
         let message = match (response.json::<Problem>().await, status) {
             (_, StatusCode::UNAUTHORIZED) => {
                 let what = if self.token.is_some() { "does not accept the token" } else { "needs a token" };
-                format!("{} {what}; give the hub's admin.token with --token-file or HANSA_TOKEN", self.server)
+                format!("{} {what}; {}", self.server, self.peer.token_advice())
             }
             (Ok(problem), _) if problem.kind != Problem::NO_ROUTE => problem.detail,
             // Whatever this is, its "not found" says nothing about a document.
             _ => {
-                return Err(anyhow!("{} answered {status}, not as a hub does; check --server", self.server));
+                return Err(anyhow!(
+                    "{} answered {status}, not as {} does; check --server",
+                    self.server,
+                    self.peer
+                ));
             }
         };
         Err(Refusal { status, message }.into())
@@ -215,13 +248,13 @@ impl Client {
         let sent = !error.is_connect();
         let cause = anyhow::Error::from(error).root_cause().to_string();
         let next = if cause.contains("certificate") {
-            "give the hub's CA with --ca or HANSA_CA, and use a name that its certificate has"
+            self.peer.ca_advice()
         } else if cause.contains("corrupt message") {
             "it does not speak TLS, so try http://"
         } else if sent {
             "if it speaks TLS, try https://; if not, a change that was sent may have been made"
         } else {
-            "check that it is running, and that --server, HANSA_SERVER or the config file has its URL"
+            self.peer.address_advice()
         };
         anyhow!("no answer from {}: {cause}; {next}", self.server)
     }

@@ -22,13 +22,13 @@ pub struct Options {
     pub namespace: Option<String>,
     /// The hub's URL [default: $HANSA_SERVER, else that in $HANSA_CONFIG or ~/.config/hansa/config.yaml]
     #[arg(long, global = true, value_name = "URL")]
-    server: Option<String>,
+    pub(super) server: Option<String>,
     /// A file that holds the bearer token [default: the token in $HANSA_TOKEN, else the config file's]
     #[arg(long, global = true, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub(super) token_file: Option<PathBuf>,
     /// A PEM file with the CA to trust [default: $HANSA_CA, else the config file's, else the system's]
     #[arg(long, global = true, value_name = "FILE")]
-    ca: Option<PathBuf>,
+    pub(super) ca: Option<PathBuf>,
 }
 
 /// The config file. Its paths start at its own folder.

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use hansa_model::document::{Cluster, Template};
 use hansa_model::reply::{ClusterPlacement, List, Region};
-use hansa_model::status::{AssignmentStatus, LinkState};
+use hansa_model::status::LinkState;
 use hansa_model::taint::{Toleration, TolerationOperator};
 
 use crate::client::{Client, Options};
+use crate::output::report::{assignments, fields, section};
 use crate::output::rows::{self, labels, list, span, text, word};
-use crate::output::{Table, one_line, say};
+use crate::output::{advice, changes, say};
 use crate::target::{Kind, Target};
 
 #[derive(clap::Args)]
@@ -38,7 +39,8 @@ pub async fn run(options: &Options, args: Args) -> Result<()> {
 async fn template(client: &Client, target: &Target) -> Result<()> {
     let Template { metadata, spec, status, .. } = client.get(&target.path()).await?;
     let placement: List<ClusterPlacement> = client.get(&format!("{}/placement", target.path())).await?;
-    let status = status.as_ref();
+    let diverged = super::diverged_regions(client).await?;
+    let (id, status) = (format!("{}/{}", metadata.namespace, metadata.name), status.as_ref());
     let exposed = (spec.expose.iter()).map(|expose| {
         format!("{}{}", expose.service, text(expose.port.as_ref().map(|port| format!(":{port}"))))
     });
@@ -58,11 +60,20 @@ async fn template(client: &Client, target: &Target) -> Result<()> {
         ("Message", text(status.map(|status| &status.message))),
     ])?;
     let clusters = status.iter().flat_map(|status| &status.clusters);
-    assignments("CLUSTER", clusters.map(|status| (status.cluster.clone(), status)).collect())?;
+    assignments(
+        "Status",
+        "CLUSTER",
+        clusters.clone().map(|status| (status.cluster.clone(), status)).collect(),
+    )?;
+    changes::table(clusters.clone().flat_map(|status| &status.local_changes))?;
     let verdicts = placement.items.into_iter().map(|verdict| {
         [verdict.cluster, verdict.region, if verdict.placed { "yes" } else { "no" }.into(), verdict.reason]
     });
-    section("Placement", ["CLUSTER", "REGION", "PLACED", "REASON"], verdicts)
+    section("Placement", ["CLUSTER", "REGION", "PLACED", "REASON"], verdicts)?;
+    advice::print(clusters.filter_map(|status| {
+        let diverged = diverged.contains(&status.region).then(|| advice::diverged(&status.region));
+        diverged.or_else(|| advice::of_assignment(&id, status))
+    }))
 }
 
 async fn cluster(client: &Client, target: &Target) -> Result<()> {
@@ -90,7 +101,10 @@ async fn cluster(client: &Client, target: &Target) -> Result<()> {
         .iter()
         .flat_map(|status| &status.removing)
         .map(|(template, status)| (template.clone(), status));
-    assignments("TEMPLATE", here.chain(removing).collect())
+    let named: Vec<_> = here.chain(removing).collect();
+    assignments("Status", "TEMPLATE", named.clone())?;
+    changes::table(named.iter().flat_map(|(_, status)| &status.local_changes))?;
+    advice::print(named.iter().filter_map(|(template, status)| advice::of_assignment(template, status)))
 }
 
 async fn region(client: &Client, target: &Target) -> Result<()> {
@@ -105,11 +119,15 @@ async fn region(client: &Client, target: &Target) -> Result<()> {
     fields([
         ("Name", metadata.name.clone()),
         ("Link", format!("{:?}{meaning}", status.link)),
-        ("Through", text(status.agent)),
+        ("Through", text(status.agent.as_ref())),
         ("Linked at", text(status.linked_at.map(|time| format!("{time:.0}")))),
         ("Seen", seen(status.age_seconds)),
         ("Behind by", text(status.behind.map(|behind| crate::output::count(behind, "assignment")))),
         ("Agents", list(&status.agents)),
+        ("Level", text(status.level)),
+        ("Group", text(status.group.as_ref())),
+        ("Refused", text(status.refused_group.as_ref().map(|group| format!("group {group}")))),
+        ("Partition", text(status.partitioned.then_some("rehearsed"))),
     ])?;
     let own = clusters.into_iter().filter(|cluster| cluster.spec.region == metadata.name).map(|cluster| {
         let status = cluster.status.as_ref();
@@ -120,49 +138,13 @@ async fn region(client: &Client, target: &Target) -> Result<()> {
             text(status.map(|status| &status.message)),
         ]
     });
-    section("Clusters", ["CLUSTER", "STATE", "TEMPLATES", "MESSAGE"], own)
-}
-
-/// The status of templates in clusters, each under the name in the first column.
-fn assignments(heading: &str, named: Vec<(String, &AssignmentStatus)>) -> Result<()> {
-    let states = named.iter().map(|(name, status)| {
-        [
-            name.clone(),
-            rows::progress(status),
-            word(Some(status.sync)),
-            word(Some(status.health)),
-            text(status.replicas),
-            text(status.age_seconds.map(span)),
-            status.message.clone(),
-        ]
+    section("Clusters", ["CLUSTER", "STATE", "TEMPLATES", "MESSAGE"], own)?;
+    changes::table(&status.local_changes)?;
+    let orphans = status.orphans.iter().flat_map(|(template, clusters)| {
+        clusters.iter().map(move |status| (format!("{template}@{}", status.cluster), status))
     });
-    section("Status", [heading, "REVISION", "SYNC", "HEALTH", "REPLICAS", "SEEN", "MESSAGE"], states)?;
-    let problems = named.iter().flat_map(|(name, status)| {
-        status.problems.iter().map(|problem| [name.clone(), problem.object.clone(), problem.message.clone()])
-    });
-    section("Problems", [heading, "OBJECT", "MESSAGE"], problems)
-}
-
-/// Leaves out the empty ones.
-fn fields<const N: usize>(fields: [(&str, String); N]) -> Result<()> {
-    let mut present = fields.iter().filter(|(_, value)| !value.is_empty());
-    present.try_for_each(|(name, value)| say(format_args!("{:13}{}", format!("{name}:"), one_line(value))))
-}
-
-/// Prints nothing if there is no row.
-fn section<const N: usize>(
-    title: &str,
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-) -> Result<()> {
-    let mut rows = rows.peekable();
-    if rows.peek().is_none() {
-        return Ok(());
-    }
-    let mut table = Table::new(&header);
-    rows.for_each(|row| table.add(row));
-    say(format_args!("\n{title}:"))?;
-    table.print()
+    assignments("Orphans", "TEMPLATE@CLUSTER", orphans.collect())?;
+    advice::print(advice::of_region(&metadata.name, &status))
 }
 
 fn seen(age: Option<u64>) -> String {

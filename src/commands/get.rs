@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use futures::StreamExt;
 use hansa_model::document::API_VERSION;
+use hansa_model::reply::Region;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::client::{Client, Options, Update};
-use crate::output::{Table, remark, rows, say};
+use crate::output::{Table, advice, one_line, remark, rows, say};
 use crate::target::{Kind, Target};
 
 #[derive(clap::Args)]
@@ -86,6 +88,11 @@ pub async fn run(options: &Options, args: Args) -> Result<()> {
         let mut printer = Printer::new(target.kind, &args);
         items.iter().try_for_each(|item| printer.add(item))?;
         printer.flush()?;
+        if target.kind == Kind::Region && args.output != Some(Format::Name) {
+            let regions = items.iter().filter_map(|item| Region::deserialize(item).ok());
+            let advice = regions.flat_map(|region| advice::of_region(&region.metadata.name, &region.status));
+            advice.for_each(|line| remark(one_line(&line)));
+        }
     }
     Ok(())
 }

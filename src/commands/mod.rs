@@ -1,22 +1,31 @@
 //! One module a command.
 
 pub mod apply;
+pub mod backup;
+pub mod chaos;
 pub mod delete;
 pub mod demo;
 pub mod describe;
+pub mod events;
 pub mod get;
 pub mod hello;
 pub mod label;
+pub mod local;
 pub mod region;
 pub mod taint;
 pub mod up;
 pub mod wait;
 
-use anyhow::Result;
-use hansa_model::selector::Matcher;
+use std::collections::BTreeSet;
 
+use anyhow::{Result, bail};
+use hansa_model::reply::Region;
+use hansa_model::selector::Matcher;
+use hansa_model::status::LinkState;
+
+use crate::client::{Client, Options};
 use crate::output::{Exit, complain};
-use crate::target::Target;
+use crate::target::{Kind, Target, parse_name};
 
 /// Acts on every target even if some fail, and then fails if any did.
 async fn each(targets: &[Target], act: impl AsyncFn(&Target) -> Result<()>) -> Result<()> {
@@ -38,6 +47,33 @@ async fn each(targets: &[Target], act: impl AsyncFn(&Target) -> Result<()>) -> R
 fn split_changes(words: &[String]) -> (&[String], &[String]) {
     let is_change = |word: &String| word.contains(['=', ':']) || word.ends_with('-');
     words.split_at(words.iter().position(is_change).unwrap_or(words.len()))
+}
+
+/// A template's name, from `NAME` or `template/NAME`.
+fn parse_template(text: &str) -> Result<String> {
+    match text.split_once('/') {
+        None => parse_name(text),
+        Some((kind, name)) if kind.parse::<Kind>().is_ok_and(|kind| kind == Kind::Template) => {
+            parse_name(name)
+        }
+        Some(_) => bail!("write NAME or template/NAME, and give the namespace with -n"),
+    }
+}
+
+/// Whether `template`, as `namespace/name`, is among those asked for: the one named, else all in the
+/// namespace that was given, else anything.
+fn chosen(template: &str, name: Option<&str>, options: &Options) -> bool {
+    let (own_namespace, own_name) = template.split_once('/').unwrap_or_default();
+    match name {
+        Some(name) => own_name == name && own_namespace == options.namespace(),
+        None => options.namespace.as_ref().is_none_or(|namespace| namespace == own_namespace),
+    }
+}
+
+async fn diverged_regions(client: &Client) -> Result<BTreeSet<String>> {
+    let regions: Vec<Region> = client.list(&Target::all(Kind::Region, ""), None).await?;
+    let diverged = regions.into_iter().filter(|region| region.status.link == LinkState::Diverged);
+    Ok(diverged.map(|region| region.metadata.name).collect())
 }
 
 /// Checks a selector on the command line. `{}` selects everything, as it does in a document.

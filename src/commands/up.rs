@@ -91,6 +91,7 @@ async fn welcome(federation: &Federation, config_is_lent: bool, kubernetes: bool
     let Some(first) = federation.regions.first().filter(|_| kubernetes) else {
         let apply = format!("hansa apply -f {}", federation.hand_out("hello.yaml", HELLO)?);
         federation.suggest(config_is_lent, &[&["hansa get clusters", &apply][..], &TRY_HELLO].concat())?;
+        federation.suggest_rehearsal("hello --replicas 5")?;
         return say("\nCtrl-C stops everything.");
     };
     let commands = [
@@ -101,6 +102,7 @@ async fn welcome(federation: &Federation, config_is_lent: bool, kubernetes: bool
         "hansa describe template web -n shop",
     ];
     federation.suggest(config_is_lent, &commands)?;
+    federation.suggest_rehearsal("web -n shop --replicas 5")?;
     say("\nCtrl-C stops Hansa, and leaves what runs on your clusters running.")?;
     if federation.is_temporary() {
         say("It then forgets your templates; with --data-dir it would keep them.")?;

@@ -19,6 +19,21 @@ impl Federation {
         Ok(shell_word(&path))
     }
 
+    /// Prints where the agents' files are, and how to rehearse an outage with one of them.
+    pub fn suggest_rehearsal(&self, scale: &str) -> Result<()> {
+        let Some((region, agent)) =
+            self.regions.first().and_then(|region| Some((region, region.agents.first()?)))
+        else {
+            return Ok(());
+        };
+        let (name, config) = (&region.site.region, shell_word(&agent.config));
+        say(format_args!(
+            "\nEach agent's member.yaml is under {}. To rehearse an outage:\n\n  hansa chaos partition {name}\n  \
+             hansa local scale {scale} --config {config}\n  hansa chaos heal {name}\n  hansa events --region {name}",
+            self.home.path.join("regions").display()
+        ))
+    }
+
     /// Prints `commands`, after whatever a shell needs for `hansa` to be this program and to find this hub.
     pub fn suggest(&self, config_is_lent: bool, commands: &[&str]) -> Result<()> {
         let path = env::var_os("PATH").unwrap_or_default();

@@ -101,8 +101,14 @@ impl Federation {
 
     async fn start(&mut self, sites: Vec<Site>) -> Result<()> {
         let (data, listen) = (self.home.path.join("hub"), self.hub_address.to_string());
-        let args =
-            ["hub".as_ref(), "--data-dir".as_ref(), data.as_os_str(), "--listen".as_ref(), listen.as_ref()];
+        let args = [
+            "hub".as_ref(),
+            "--data-dir".as_ref(),
+            data.as_os_str(),
+            "--listen".as_ref(),
+            listen.as_ref(),
+            "--allow-chaos".as_ref(),
+        ];
         self.hub_process = Some(Child::spawn(&self.program, "hub", &args, self.home.log("hub"))?);
         self.until(async |federation| federation.hub.call(Method::GET, "/readyz").await).await?;
         self.hub = self.hub.bearing(read_token(&self.admin_token())?);

@@ -1,6 +1,9 @@
 //! All that the client prints goes through here, so that no text can steer a terminal and no closed pipe
 //! can cause a panic.
 
+pub mod advice;
+pub mod changes;
+pub mod report;
 pub mod rows;
 mod table;
 
@@ -19,6 +22,23 @@ const CLOSED_PIPE: u8 = 141;
 #[derive(Debug, thiserror::Error)]
 #[error("stopped early")]
 pub struct Exit(pub u8);
+
+/// A format for programs.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    pub fn print(self, value: &impl serde::Serialize) -> Result<()> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Yaml => hansa_gitops::to_yaml(value)?,
+        };
+        say(text.strip_suffix('\n').unwrap_or(&text))
+    }
+}
 
 /// Prints a line on standard output.
 pub fn say(text: impl Display) -> Result<()> {

@@ -7,12 +7,12 @@ use hansa_model::document::{Cluster, Template, TemplateSpec};
 use hansa_model::endpoint::Endpoint;
 use hansa_model::name::Labels;
 use hansa_model::reply::{Region, Revision, Token};
-use hansa_model::status::{AssignmentStatus, Replicas};
+use hansa_model::status::{AssignmentStatus, Replicas, SyncState};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::count;
+use super::{advice, count};
 use crate::target::Kind;
 
 /// One item, as cells under their headings.
@@ -67,8 +67,14 @@ fn region(Region { metadata, status, .. }: Region) -> Row {
             ("BEHIND", text(status.behind)),
             ("SEEN", text(status.age_seconds.map(span))),
             ("CLUSTERS", list(&status.clusters)),
+            ("NOTES", advice::region_notes(&status)),
         ],
-        wide: vec![("THROUGH", text(status.agent)), ("LINKED", age(status.linked_at))],
+        wide: vec![
+            ("THROUGH", text(status.agent)),
+            ("LINKED", age(status.linked_at)),
+            ("LEVEL", text(status.level)),
+            ("GROUP", text(status.group)),
+        ],
     }
 }
 
@@ -76,6 +82,11 @@ fn template(Template { metadata, spec, status, .. }: Template) -> Row {
     let status = status.as_ref();
     let clusters = status.iter().flat_map(|status| &status.clusters);
     let counts: Vec<Replicas> = clusters.clone().filter_map(|cluster| cluster.replicas).collect();
+    let notes = [SyncState::Overridden, SyncState::Unsupported].into_iter().filter_map(|state| {
+        let number = clusters.clone().filter(|cluster| cluster.sync == state).count();
+        (number > 0).then(|| format!("{number} {state:?}"))
+    });
+    let notes = notes.collect::<Vec<_>>().join(", ");
     let placed = clusters.filter(|cluster| cluster.desired_revision.is_some());
     Row {
         name: format!("template/{}", metadata.name),
@@ -86,6 +97,7 @@ fn template(Template { metadata, spec, status, .. }: Template) -> Row {
             ("HEALTHY", text(status.map(|status| format!("{}/{}", status.healthy, status.placed)))),
             ("REPLICAS", text((!counts.is_empty()).then(|| counts.into_iter().sum::<Replicas>()))),
             ("AGE", age(metadata.creation_timestamp)),
+            ("NOTES", notes),
         ],
         wide: vec![
             ("SELECTOR", selector(&spec)),
@@ -213,6 +225,6 @@ mod tests {
         });
         let row = of(Kind::Template, &item).unwrap();
         let cells: Vec<String> = row.cells.into_iter().chain(row.wide).map(|(_, cell)| cell).collect();
-        assert_eq!(cells, ["web", "3", "2/2", "1/2", "3/6", "", "{}", "a,b", ""]);
+        assert_eq!(cells, ["web", "3", "2/2", "1/2", "3/6", "", "", "{}", "a,b", ""]);
     }
 }

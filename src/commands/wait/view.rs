@@ -8,7 +8,8 @@ use hansa_model::status::{AssignmentStatus, Goal, SyncState, TemplateStatus};
 
 use super::Condition;
 use crate::client::Update;
-use crate::output::{count, one_line, rows};
+use crate::output::{advice, count, one_line, rows};
+use crate::target::Target;
 
 /// How things stand. All of its text is safe to print.
 pub struct Standing {
@@ -93,7 +94,7 @@ fn judge(condition: &Condition, status: &TemplateStatus, selected: &BTreeSet<Str
     let clusters: Vec<(bool, String)> = (status.clusters.iter())
         .filter(|status| status.desired_revision.is_some())
         .filter(|status| selector.is_none() || selected.contains(&status.cluster))
-        .map(|status| (status.reached(*goal, revision), line(status)))
+        .map(|status| (status.reached(*goal, revision), line(template, status)))
         .collect();
     if let (Some(selector), []) = (selector, &clusters[..]) {
         return Ok(Standing::stalled(&format!("{template} is placed on no cluster that matches {selector}")));
@@ -105,14 +106,16 @@ fn judge(condition: &Condition, status: &TemplateStatus, selected: &BTreeSet<Str
     Ok(Standing { reached: there == clusters.len(), summary, clusters })
 }
 
-fn line(status: &AssignmentStatus) -> String {
+fn line(template: &Target, status: &AssignmentStatus) -> String {
     let health = rows::text((status.sync == SyncState::Synced).then(|| format!(", {:?}", status.health)));
     let ready = rows::text(status.replicas.map(|replicas| format!(", {replicas} ready")));
     let state =
         format!("{}: revision {}, {:?}{health}{ready}", status.cluster, rows::progress(status), status.sync);
     let problem = status.problems.first().filter(|problem| !status.message.contains(&problem.message));
     let problem = problem.map(|problem| format!("{}: {}", problem.object, problem.message));
-    let parts = [state, status.message.clone(), problem.unwrap_or_default()];
+    let id = format!("{}/{}", template.namespace, template.item().unwrap_or_default());
+    let next = advice::of_assignment(&id, status);
+    let parts = [state, status.message.clone(), problem.unwrap_or_default(), next.unwrap_or_default()];
     one_line(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
 }
 
@@ -122,7 +125,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::target::{Kind, Target};
+    use crate::target::Kind;
 
     fn condition(revision: Option<u64>, clusters: Option<&str>) -> Condition {
         let template = Target::named(Kind::Template, "shop", "web");

@@ -1,6 +1,6 @@
-//! `hansa region`: tokens. Issuing one never revokes another, and never loses what a token file held.
+//! A region's tokens. Issuing one never revokes another, and never loses what a token file held.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
@@ -10,55 +10,17 @@ use hansa_model::reply::Token;
 use reqwest::Method;
 
 use crate::client::loan::unused_name;
-use crate::client::{Client, Options, status};
-use crate::output::{count, say};
-use crate::target::{Kind, Target, parse_name};
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Issue a token for a region's agents, and print it alone
-    Token {
-        /// The region
-        #[arg(value_parser = parse_name)]
-        name: String,
-        /// Write it to this file instead, unless the file starts with a token that works
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-    },
-    /// Make the hub refuse a token
-    Revoke {
-        /// The region
-        #[arg(value_parser = parse_name)]
-        name: String,
-        /// As `hansa get tokens NAME` lists it
-        id: String,
-    },
-}
-
-pub async fn run(options: &Options, command: Command) -> Result<()> {
-    let client = Client::new(options)?;
-    match command {
-        Command::Token { name, out: None } => say(issue(&client, &name).await?.1),
-        Command::Token { name, out: Some(file) } => say(provide(&client, &name, &file).await?),
-        Command::Revoke { name, id } => {
-            // It is not quoted back, since it may be the token itself.
-            ensure!(
-                parse_name(&id).is_ok(),
-                "that is not a token's id; `hansa get tokens {name}` lists them"
-            );
-            revoke(&client, &name, &id).await?;
-            say(format_args!("token {id} of region {name} revoked"))
-        }
-    }
-}
+use crate::client::{Client, status};
+use crate::output::count;
+use crate::target::{Kind, Target};
 
 /// A new token's id and text.
-async fn issue(client: &Client, region: &str) -> Result<(String, String)> {
+pub async fn issue(client: &Client, region: &str) -> Result<(String, String)> {
     let issued: Token = client.post(&Target::named(Kind::Token, "", region).path()).await?;
     Ok((issued.id, issued.token.context("the hub's answer holds no token")?))
 }
 
-async fn revoke(client: &Client, region: &str, id: &str) -> Result<()> {
+pub async fn revoke(client: &Client, region: &str, id: &str) -> Result<()> {
     client.call(Method::DELETE, &format!("{}/{id}", Target::named(Kind::Token, "", region).path())).await
 }
 

@@ -1,0 +1,49 @@
+//! The parts of a full account of one thing: fields, and tables under titles.
+
+use anyhow::Result;
+use hansa_model::status::AssignmentStatus;
+
+use super::rows::{self, span, text, word};
+use super::{Table, one_line, say};
+
+/// The status of templates in clusters, each under the name in the first column.
+pub fn assignments(title: &str, heading: &str, named: Vec<(String, &AssignmentStatus)>) -> Result<()> {
+    let states = named.iter().map(|(name, status)| {
+        [
+            name.clone(),
+            rows::progress(status),
+            word(Some(status.sync)),
+            word(Some(status.health)),
+            text(status.replicas),
+            text(status.age_seconds.map(span)),
+            status.message.clone(),
+        ]
+    });
+    section(title, [heading, "REVISION", "SYNC", "HEALTH", "REPLICAS", "SEEN", "MESSAGE"], states)?;
+    let problems = named.iter().flat_map(|(name, status)| {
+        status.problems.iter().map(|problem| [name.clone(), problem.object.clone(), problem.message.clone()])
+    });
+    section("Problems", [heading, "OBJECT", "MESSAGE"], problems)
+}
+
+/// Leaves out the empty ones.
+pub fn fields<const N: usize>(fields: [(&str, String); N]) -> Result<()> {
+    let mut present = fields.iter().filter(|(_, value)| !value.is_empty());
+    present.try_for_each(|(name, value)| say(format_args!("{:13}{}", format!("{name}:"), one_line(value))))
+}
+
+/// Prints nothing if there is no row.
+pub fn section<const N: usize>(
+    title: &str,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Result<()> {
+    let mut rows = rows.peekable();
+    if rows.peek().is_none() {
+        return Ok(());
+    }
+    let mut table = Table::new(&header);
+    rows.for_each(|row| table.add(row));
+    say(format_args!("\n{title}:"))?;
+    table.print()
+}
