@@ -1,52 +1,95 @@
 //! `hansa member`.
 
+mod recover;
+mod replicas;
+mod tokens;
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use hansa_drivers::Driver;
-use hansa_host::tls::{Connector, Mutual};
+use hansa_host::tls::Mutual;
 use hansa_host::{Host, RegionToken, files};
 use hansa_kubernetes::KubernetesDriver;
 use hansa_member::{Agent, HubAddress, Settings};
-use hansa_model::config::{MemberConfig, SYSTEM_CA};
+use hansa_model::config::MemberConfig;
 use hansa_model::invalid::{At, Invalid};
 use hansa_process::ProcessDriver;
-use hansa_raft::{Group, Transport};
+use hansa_raft::{Group, Retirement, Transport};
 use hansa_storage::SqliteStore;
 
-use super::{certificate_names, listen, read_tokens, url, wants_tls};
+use super::{certificate_names, listen, url, wants_tls};
+use crate::output::{count, say};
 
 /// The folder under `dataDir` that has one for each process cluster.
 const PROCESSES: &str = "processes";
 
+/// The agent's database, under `dataDir`.
+const STORE: &str = "agent.db";
+
 /// The agent's flags.
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// The agent's member.yaml
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[arg(long, value_name = "FILE", required = true)]
+    config: Option<PathBuf>,
     /// Stop the process replicas that a stopped agent has left running, and exit
     #[arg(long)]
     stop_replicas: bool,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Found a new group from this stopped agent's disk, when most of its region's agents are lost for good
+    Recover {
+        /// The surviving agent's member.yaml
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+}
+
 pub async fn run(args: Args) -> Result<()> {
-    let (config, hub) = read_config(&args.config)?;
-    if args.stop_replicas {
-        return stop_replicas(&config.data_dir.join(PROCESSES)).await;
+    if let Some(Command::Recover { config }) = args.command {
+        return recover::run(&config).await;
     }
+    let (config, hub) = read_config(&args.config.context("--config is needed")?)?;
+    let processes = config.data_dir.join(PROCESSES);
+    if args.stop_replicas {
+        return say(format_args!("stopped {}", count(replicas::stop(&processes).await?, "replica")));
+    }
+    let Err(error) = serve(&config, hub).await else { return Ok(()) };
+    let Some(hansa_raft::Error::Retired(retirement)) = error.downcast_ref() else { return Err(error) };
+
+    // Leaving is what was asked of an agent that is removed while it runs. Starting it again is a mistake.
+    let leaves = *retirement == Retirement::Removed && error.is::<WhileServing>();
+    if leaves {
+        tracing::info!("{retirement}");
+        if processes.exists() {
+            tracing::info!("its replicas serve until the other agents have started theirs");
+            tokio::time::timeout(replicas::HANDOVER, crate::signals::stop()?).await.ok();
+        }
+    }
+    tracing::info!("stopped {}", count(replicas::stop(&processes).await?, "replica"));
+    if leaves { Ok(()) } else { Err(error) }
+}
+
+/// Marks an error that ended an agent which had started.
+#[derive(Debug, thiserror::Error)]
+#[error("the agent's Raft node has stopped")]
+struct WhileServing;
+
+async fn serve(config: &MemberConfig, hub: HubAddress) -> Result<()> {
     let signal = crate::signals::stop()?;
     let host = Host::real();
-    let tokens = region_tokens(&config)?;
-    let hub_tls = match config.hub_ca.as_deref() {
-        Some(ca) if ca == Path::new(SYSTEM_CA) => Connector::system(),
-        Some(ca) => Connector::from_file(ca),
-        None => Connector::pinned(tokens.iter().map(|token| token.hub_ca).collect()),
-    }?;
+    let tokens = tokens::read(config)?;
+    let hub_tls = tokens::hub_tls(config, &tokens)?;
     if !hub.uses_tls()
         && hub.host() != "localhost"
         && !hub.host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
@@ -55,27 +98,34 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     // Whatever can be refused comes before the disk is touched.
-    let mut drivers = kubernetes_drivers(&config).await?;
+    let raft = raft_config(config, &tokens)?;
+    ensure!(
+        raft.peers.contains(&raft.name) || config.data_dir.join(STORE).exists(),
+        "raft.peers does not list this agent, {}; add it, or set raft.advertise to its entry",
+        raft.name
+    );
+    let mut drivers = kubernetes_drivers(config).await?;
     let (listener, address) = listen(&host, &config.listen).await?;
     let dir = &config.data_dir;
     files::create_private_dir(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    let group = start_group(&config, &host, &tokens).await?;
-    drivers.extend(process_drivers(&config, &group).await?);
+    let raft_tls = raft.transport.as_ref().map(|transport| transport.tls.clone());
+    let store = Arc::new(SqliteStore::open(&dir.join(STORE)).await?);
+    let group = Group::start(raft, host.clone(), store.clone()).await;
+    let group = group.with_context(|| format!("cannot start from {}", dir.display()))?;
+    drivers.extend(process_drivers(config, &group).await?);
 
-    let mut tls = None;
-    if let Some(token) = tokens.first().filter(|_| wants_tls(config.tls, address)) {
-        let authority = token.authority()?;
-        fs::write(dir.join("ca.crt"), authority.certificate_pem())
-            .with_context(|| format!("cannot write to {}", dir.display()))?;
-        tls = Some(
-            authority
-                .issue(&certificate_names(address, config.advertised_host().map(String::from)))?
-                .acceptor()?,
-        );
-    }
-    let settings =
-        Settings { region: config.region.clone(), name: config.agent_name().into(), hub, hub_tls, tokens };
-    let agent = Agent::start(settings, host, group.clone(), drivers).map_err(Error::msg);
+    let names = certificate_names(address, config.advertised_host().map(String::from));
+    let tls = wants_tls(config.tls, address).then(|| tokens::api_tls(config, &tokens, &names)).transpose()?;
+    let first_tokens = tokens.clone();
+    let settings = Settings {
+        region: config.region.clone(),
+        name: config.agent_name().into(),
+        hub,
+        hub_tls,
+        tokens,
+        level: hansa_model::link::LEVEL,
+    };
+    let agent = Agent::start(settings, host, group.clone(), store.clone(), drivers).map_err(Error::msg);
     let agent = agent.with_context(|| format!("cannot start from {}", dir.display()))?;
     tracing::info!(
         region = config.region,
@@ -84,16 +134,28 @@ pub async fn run(args: Args) -> Result<()> {
         "the agent is serving"
     );
 
+    // What can fail for a reason outside the tokens comes first, so that they are adopted whole or not at all.
+    let rotation = tokens::follow(config, first_tokens, |tokens| {
+        let hub_tls = tokens::hub_tls(config, tokens)?;
+        if let Some(tls) = &tls {
+            tls.replace(&tokens::api_tls(config, tokens, &names)?);
+        }
+        raft_tls.iter().try_for_each(|tls| tls.set_tokens(tokens))?;
+        agent.set_tokens(tokens.to_vec(), hub_tls);
+        Ok(())
+    });
     let mut ended = Ok(());
     let stop = async {
         ended = tokio::select! {
+            biased;
             () = signal => Ok(()),
-            error = group.stopped() => Err(Error::new(error).context("the agent's Raft node has failed")),
+            error = group.stopped() => Err(Error::new(error).context(WhileServing)),
             () = agent.stopped() => Err(Error::msg("one of the agent's tasks has died")),
+            never = rotation => match never {},
         };
         agent.stop();
     };
-    hansa_api::serve(hansa_api::agent::router(agent.clone()), listener, tls, stop).await?;
+    hansa_api::serve(hansa_api::agent::router(agent.clone()), listener, tls.clone(), stop).await?;
     group.shutdown().await;
     ended
 }
@@ -112,23 +174,7 @@ fn read_config(path: &Path) -> Result<(MemberConfig, HubAddress)> {
     Ok(check().map_err(|invalid| hansa_gitops::locate(&origin, &bytes, invalid))?)
 }
 
-fn region_tokens(config: &MemberConfig) -> Result<Vec<RegionToken>> {
-    let (file, region) = (config.token_file.display(), &config.region);
-    let issue = || format!("`hansa region token {region} --out {file}` issues one");
-    let lines = read_tokens(&config.token_file)
-        .with_context(|| format!("the agent needs its region's token; {}", issue()))?;
-    ensure!(!lines.is_empty(), "{file} holds no token; {}", issue());
-    let parse = |(line, text): (usize, String)| match text.parse::<RegionToken>() {
-        Ok(token) if token.region == *region => Ok(token),
-        Ok(token) => {
-            bail!("{file}:{line}: the token is for region {:?}, and this agent is in {region}", token.region)
-        }
-        Err(error) => bail!("{file}:{line}: {error}"),
-    };
-    lines.into_iter().map(parse).collect()
-}
-
-async fn start_group(config: &MemberConfig, host: &Host, tokens: &[RegionToken]) -> Result<Group> {
+fn raft_config(config: &MemberConfig, tokens: &[RegionToken]) -> Result<hansa_raft::Config> {
     let name = config.agent_name().to_owned();
     let (peers, transport) = match &config.raft {
         Some(raft) => {
@@ -136,11 +182,7 @@ async fn start_group(config: &MemberConfig, host: &Host, tokens: &[RegionToken])
         }
         None => (vec![name.clone()], None),
     };
-    let raft =
-        hansa_raft::Config { name, peers, transport, snapshot_every: hansa_raft::DEFAULT_SNAPSHOT_EVERY };
-    let store = SqliteStore::open(&config.data_dir.join("agent.db")).await?;
-    let group = Group::start(raft, host.clone(), Arc::new(store)).await;
-    group.with_context(|| format!("cannot start from {}", config.data_dir.display()))
+    Ok(hansa_raft::Config { name, peers, transport, snapshot_every: hansa_raft::DEFAULT_SNAPSHOT_EVERY })
 }
 
 type Drivers = BTreeMap<String, Arc<dyn Driver>>;
@@ -160,25 +202,21 @@ async fn kubernetes_drivers(config: &MemberConfig) -> Result<Drivers> {
 
 async fn process_drivers(config: &MemberConfig, group: &Group) -> Result<Drivers> {
     let mut drivers = Drivers::new();
+    let alone = group.standing().borrow().members == [config.agent_name()];
     for name in
         config.clusters.iter().filter(|cluster| cluster.process.is_some()).map(|cluster| &cluster.name)
     {
         let host = config.advertised_host().context("process replicas need `advertise`")?.into();
         let settings = hansa_process::Settings { dir: config.data_dir.join(PROCESSES).join(name), host };
-        let driver =
-            ProcessDriver::start(settings, hansa_member::ledger(group, config.agent_name(), name)).await;
+        let ledger = hansa_member::ledger(group, config.agent_name(), name);
+        if alone && let Err(error) = replicas::take_all_slots(&*ledger).await {
+            tracing::warn!(
+                cluster = name,
+                "the region's only agent cannot take over its slots yet: {error:#}"
+            );
+        }
+        let driver = ProcessDriver::start(settings, ledger).await;
         drivers.insert(name.clone(), Arc::new(driver.with_context(|| format!("cluster {name}"))?));
     }
     Ok(drivers)
-}
-
-/// Goes by what is on disk, so a cluster that has left the configuration is stopped too.
-async fn stop_replicas(dir: &Path) -> Result<()> {
-    let mut stopped = 0;
-    if dir.exists() {
-        for cluster in fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))? {
-            stopped += hansa_process::stop_all(&cluster?.path()).await?;
-        }
-    }
-    crate::output::say(format_args!("stopped {}", crate::output::count(stopped, "replica")))
 }

@@ -45,7 +45,8 @@ pub struct RaftConfig {
     /// This agent's entry in `peers`, where that is not `listen`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advertise: Option<String>,
-    /// Every agent, in the same order on each. The first founds the group.
+    /// Every agent, in the same order on each. The first founds the group. An agent that is to leave
+    /// lists those that stay.
     pub peers: Vec<String>,
 }
 
@@ -151,11 +152,7 @@ impl RaftConfig {
             [1, 3, 5].contains(&count),
             "peers",
             format_args!("lists {count} agents; a region has 1, 3 or 5"),
-        )?;
-        let own = self.advertise.as_ref().unwrap_or(&self.listen);
-        let reason =
-            format_args!("does not list this agent, {own}; add it, or set raft.advertise to its entry");
-        ensure(self.peers.contains(own), "peers", reason)
+        )
     }
 }
 
@@ -262,10 +259,6 @@ mod tests {
             (json!({"datadir": "d"}), "datadir: unknown field `datadir`; did you mean `dataDir`?"),
             (json!({"listen": "7401"}), "listen: \"7401\" is not HOST:PORT"),
             (json!({"raft": {"listen": "a:1", "peers": ["a:1", "b:1"]}}), "raft.peers: lists 2 agents"),
-            (
-                json!({"raft": {"listen": "z:1", "peers": ["a:1", "b:1", "c:1"]}}),
-                "raft.peers: does not list this agent",
-            ),
             (json!({"clusters": [{"name": "a"}]}), "clusters[0]: needs either"),
             (json!({"clusters": [{"name": "a", "kubernetes": {}}]}), "clusters[0].kubernetes: needs either"),
             (json!({"clusters": [{"name": "a", "process": {}}]}), "advertise: is needed"),
