@@ -144,6 +144,15 @@ impl Server {
         self.ready().await
     }
 
+    /// Has the server refuse a user's token. It reads its tokens only at the start, so it is restarted.
+    pub async fn revoke(&self, user: &str) -> Result<()> {
+        let file = self.dir.join("tokens.csv");
+        let tokens = std::fs::read_to_string(&file)?;
+        let kept = tokens.split_inclusive('\n').filter(|line| !line.starts_with(&self.token(user)));
+        std::fs::write(&file, kept.collect::<String>())?;
+        self.start().await
+    }
+
     /// Starts a controller manager and a stand-in for the kubelet, so that workloads get ready Pods.
     pub async fn run_workloads(&self) -> Result<()> {
         let kubelet = Kubelet::start(self.client.clone()).await?;
