@@ -1,15 +1,23 @@
 //! Groups that grow and shrink, also through a crash at any write.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering};
 
-use futures::future::join_all;
+use futures::future::ready;
+use futures::{StreamExt, stream};
+use hansa_host::Host;
 use hansa_storage::MemoryStore;
+use openraft::EntryPayload;
+use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
 use tokio::time::timeout;
 
 use super::failing::Failing;
 use super::region::Region;
 use super::{DEADLINE, lone_leader, put, sqlite, value};
+use crate::consensus::{LeaderId, LogEntry, LogId, Membership, Vote};
+use crate::disk::Disk;
+use crate::tasks::Tasks;
 use crate::{Error, Retirement};
 
 #[tokio::test]
@@ -67,6 +75,41 @@ async fn an_empty_agent_must_list_itself() {
     assert!(refusal.unwrap_err().to_string().contains("not among the Raft peers"));
 }
 
+/// The last entry of a change to one agent reached only those that leave.
+#[tokio::test]
+async fn a_change_is_finished_though_those_that_leave_are_ahead_of_the_one_that_stays() {
+    let mut region = Region::new(3);
+    let (host, stores) = (Host::real(), [(); 3].map(|()| Arc::new(MemoryStore::default())));
+    let (tasks, mut disks) = (Tasks::new(host.clone()), Vec::new());
+    for (store, name) in stores.iter().zip(&region.names) {
+        disks.push(Disk::open(store.clone(), name, &host, &tasks).await.unwrap());
+    }
+    let ids: Vec<_> = disks.iter().map(|disk| disk.identity.node()).collect();
+    let (all, one) = (BTreeSet::from_iter(ids.clone()), BTreeSet::from([ids[1]]));
+    let leader_id = LeaderId { term: 1, node_id: ids[0] };
+    let entries = (0..).zip([vec![all.clone()], vec![all, one.clone()], vec![one]]).map(|(index, voters)| {
+        let names = ids.iter().copied().zip(region.names.clone()).filter(|(id, _)| voters[0].contains(id));
+        let membership = Membership::new(voters.clone(), names.collect::<BTreeMap<_, _>>()).unwrap();
+        LogEntry { log_id: LogId::new(leader_id, index), payload: EntryPayload::Membership(membership) }
+    });
+    let entries: Vec<_> = entries.collect();
+    for (mut disk, count) in disks.into_iter().zip([3, 2, 3]) {
+        disk.identity.join("group").await.unwrap();
+        disk.log.save_vote(&Vote { leader_id, committed: true }).await.unwrap();
+        disk.log.blocking_append(entries[..count].to_vec()).await.unwrap();
+    }
+    tasks.shutdown().await;
+
+    region.list(&[1]);
+    for (agent, store) in stores.into_iter().enumerate() {
+        region.start_with(agent, region.config(agent), store).await.unwrap();
+    }
+    for agent in [0, 2] {
+        assert_eq!(region.retired(agent).await, Retirement::Removed);
+    }
+    region.whole().await;
+}
+
 /// Agent 0 leads alone, grows to three, and leaves agent 1 alone. The victim's disk fails after so many
 /// writes; says whether it came to that.
 async fn resize_through_a_failure(victim: usize, writes: isize, lands: bool) -> bool {
@@ -103,7 +146,9 @@ async fn resize_through_a_failure(victim: usize, writes: isize, lands: bool) -> 
                 .map(|(agent, group)| Box::pin(async { (*agent, group.stopped().await) }));
             let stopped = tokio::select! {
                 () = region.whole(), if region.running.len() == listed.len() => break,
-                stopped = timeout(DEADLINE, futures::future::select_all(stops)) => stopped.unwrap().0,
+                stopped = timeout(DEADLINE, futures::future::select_all(stops)) => {
+                    stopped.unwrap_or_else(|_| panic!("stuck on {listed:?}: agent {victim}, write {writes}")).0
+                },
             };
             match stopped {
                 (agent, Error::Retired(_)) if !listed.contains(&agent) => drop(region.stop(agent).await),
@@ -122,15 +167,10 @@ async fn resize_through_a_failure(victim: usize, writes: isize, lands: bool) -> 
 #[tokio::test]
 async fn a_crash_at_any_write_of_growing_or_shrinking_is_carried_on() {
     let victim = async |victim| {
-        for first in (0..).step_by(32) {
-            let cases =
-                (first..first + 32).map(|writes| resize_through_a_failure(victim, writes, writes % 2 == 0));
-            let crashed = join_all(cases).await;
-            assert!(first > 0 || crashed[..10] == [true; 10], "{crashed:?}");
-            if crashed.contains(&false) {
-                break;
-            }
-        }
+        // A few at a time: many regions' handshakes on one thread would outlast their deadlines.
+        let case = |writes| resize_through_a_failure(victim, writes, writes % 2 == 0);
+        let crashes = stream::iter(0..).map(case).buffered(3).take_while(|crashed| ready(*crashed));
+        assert!(crashes.count().await >= 10);
     };
     tokio::join!(victim(0), victim(1));
 }
