@@ -133,7 +133,10 @@ impl Presence {
             }
             (None, _) => format!("region {region} is not linked"),
             _ if self.diverged() => {
-                format!("region {region} has followed a history that this hub lacks, and keeps what it has")
+                format!(
+                    "region {region} is Diverged: it has followed a history that this hub lacks, and keeps what it has \
+                     until `hansa region resync {region}`"
+                )
             }
             (Some(link), None) if link.introduced => {
                 format!("the agents of {region} do not list this cluster in member.yaml")
