@@ -16,7 +16,9 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use client::Options;
-use commands::{apply, backup, chaos, delete, demo, describe, events, get, hello, label, region, taint, up, wait};
+use commands::{
+    apply, backup, chaos, delete, demo, describe, events, get, hello, label, region, taint, up, wait,
+};
 
 /// Runs one set of templates on many clusters, in regions that keep serving when cut off.
 #[derive(Parser)]
@@ -73,12 +75,23 @@ enum Command {
     Hello(hello::Args),
 }
 
-/// The client's options are global, but kept out of the help of the commands that are not clients.
+/// The client's options are global, but kept out of the help of the commands that are not clients, and
+/// explained anew for the one that talks to an agent.
 fn grammar() -> clap::Command {
     let options = Options::augment_args(clap::Command::new("options"));
     let hidden = || options.get_arguments().map(|option| option.clone().hide(true));
     let servers = ["up", "demo", "hub", "member", "restore", "hello"].into_iter();
-    servers.fold(Cli::command(), |cli, name| cli.mut_subcommand(name, |server| server.args(hidden())))
+    let for_agent = options.get_arguments().cloned().map(|option| match option.get_id().as_str() {
+        "server" => option.help("An agent's URL, in place of --config"),
+        "token_file" => {
+            option.help("A file that holds an operator token [default: the token in $HANSA_TOKEN]")
+        }
+        "ca" => option.help("The ca.crt in the agent's dataDir [default: $HANSA_CA]"),
+        _ => option,
+    });
+    let cli = Cli::command()
+        .mut_subcommand("local", |local| local.next_help_heading("Client options").args(for_agent));
+    servers.fold(cli, |cli, name| cli.mut_subcommand(name, |server| server.args(hidden())))
 }
 
 #[tokio::main]
@@ -120,7 +133,13 @@ mod tests {
     #[test]
     fn the_clients_options_go_before_or_after_the_command() {
         grammar().debug_assert();
-        for line in ["hansa -n shop get templates", "hansa get templates -n shop"] {
+        for line in [
+            "hansa -n shop get templates",
+            "hansa get templates -n shop",
+            "hansa -n shop local status",
+            "hansa local -n shop status",
+            "hansa local status -n shop",
+        ] {
             let cli = Cli::from_arg_matches(&grammar().get_matches_from(line.split(' '))).unwrap();
             assert_eq!(cli.options.namespace(), "shop");
         }

@@ -39,7 +39,6 @@ pub async fn run(options: &Options, args: Args) -> Result<()> {
 async fn template(client: &Client, target: &Target) -> Result<()> {
     let Template { metadata, spec, status, .. } = client.get(&target.path()).await?;
     let placement: List<ClusterPlacement> = client.get(&format!("{}/placement", target.path())).await?;
-    let diverged = super::diverged_regions(client).await?;
     let (id, status) = (format!("{}/{}", metadata.namespace, metadata.name), status.as_ref());
     let exposed = (spec.expose.iter()).map(|expose| {
         format!("{}{}", expose.service, text(expose.port.as_ref().map(|port| format!(":{port}"))))
@@ -70,10 +69,7 @@ async fn template(client: &Client, target: &Target) -> Result<()> {
         [verdict.cluster, verdict.region, if verdict.placed { "yes" } else { "no" }.into(), verdict.reason]
     });
     section("Placement", ["CLUSTER", "REGION", "PLACED", "REASON"], verdicts)?;
-    advice::print(clusters.filter_map(|status| {
-        let diverged = diverged.contains(&status.region).then(|| advice::diverged(&status.region));
-        diverged.or_else(|| advice::of_assignment(&id, status))
-    }))
+    advice::print(clusters.filter_map(|status| advice::of_assignment(&id, status)))
 }
 
 async fn cluster(client: &Client, target: &Target) -> Result<()> {

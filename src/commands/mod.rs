@@ -16,14 +16,10 @@ pub mod taint;
 pub mod up;
 pub mod wait;
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, bail};
-use hansa_model::reply::Region;
 use hansa_model::selector::Matcher;
-use hansa_model::status::LinkState;
 
-use crate::client::{Client, Options};
+use crate::client::Options;
 use crate::output::{Exit, complain};
 use crate::target::{Kind, Target, parse_name};
 
@@ -68,12 +64,6 @@ fn chosen(template: &str, name: Option<&str>, options: &Options) -> bool {
         Some(name) => own_name == name && own_namespace == options.namespace(),
         None => options.namespace.as_ref().is_none_or(|namespace| namespace == own_namespace),
     }
-}
-
-async fn diverged_regions(client: &Client) -> Result<BTreeSet<String>> {
-    let regions: Vec<Region> = client.list(&Target::all(Kind::Region, ""), None).await?;
-    let diverged = regions.into_iter().filter(|region| region.status.link == LinkState::Diverged);
-    Ok(diverged.map(|region| region.metadata.name).collect())
 }
 
 /// Checks a selector on the command line. `{}` selects everything, as it does in a document.

@@ -13,13 +13,13 @@ fn argument(template: &str) -> String {
     format!("template/{name} -n {namespace}")
 }
 
-pub fn diverged(region: &str) -> String {
+fn diverged(region: &str) -> String {
     format!(
         "region {region} has Diverged and is sent nothing; `hansa region resync {region}` shows the difference"
     )
 }
 
-pub fn overridden(region: &str, template: &str) -> String {
+fn overridden(region: &str, template: &str) -> String {
     format!(
         "region {region} has changed {template} locally; `hansa region clear {region} {}` takes that back",
         argument(template)
