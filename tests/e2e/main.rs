@@ -8,9 +8,12 @@
 mod api;
 mod auth;
 mod cli;
+mod events;
 mod harness;
 #[path = "kubernetes/mod.rs"]
 mod lab_kubernetes;
 mod local;
 mod openapi;
+mod overrides;
 mod region;
+mod restores;
