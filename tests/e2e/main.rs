@@ -10,9 +10,12 @@ mod auth;
 mod cli;
 mod events;
 mod harness;
+#[path = "chaos/mod.rs"]
+mod lab_chaos;
 #[path = "kubernetes/mod.rs"]
 mod lab_kubernetes;
 mod local;
+mod membership;
 mod openapi;
 mod overrides;
 mod region;

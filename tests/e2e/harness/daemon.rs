@@ -21,7 +21,11 @@ pub fn signal(pid: u32, signal: Signal) {
 impl Daemon {
     /// Its output is added to `log`. It is tethered, so it also ends if the test process is killed.
     pub fn spawn(home: &Path, arguments: &[&str], log: PathBuf) -> Self {
-        let mut command = super::hansa(home);
+        Self::spawn_from(super::hansa(home), arguments, log)
+    }
+
+    /// The same, for a `hansa` that has been given more, such as variables.
+    pub fn spawn_from(mut command: std::process::Command, arguments: &[&str], log: PathBuf) -> Self {
         let output = File::options().create(true).append(true).open(&log).unwrap();
         command
             .arg("--tethered")
@@ -30,6 +34,10 @@ impl Daemon {
             .stdout(output.try_clone().unwrap())
             .stderr(output);
         Self { child: command.spawn().unwrap(), log }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn log(&self) -> String {
