@@ -87,12 +87,12 @@ impl Board {
         self.clusters.send_if_modified(|clusters| clusters.get_mut(cluster).is_some_and(change));
     }
 
-    /// Notes an attempt to reach a cluster. A routine sighting waits for the next heartbeat.
-    pub fn contact(&self, cluster: &str, reached: bool, trouble: Option<String>) {
+    /// Notes an attempt to reach a cluster, and when it answered. A routine sighting waits for the next heartbeat.
+    pub fn contact(&self, cluster: &str, reached: Option<Instant>, trouble: Option<String>) {
         self.change(cluster, |board| {
-            let news = board.trouble != trouble || (reached && board.seen.is_none());
+            let news = board.trouble != trouble || (reached.is_some() && board.seen.is_none());
             board.trouble = trouble;
-            board.seen = reached.then(Instant::now).or(board.seen);
+            board.seen = reached.or(board.seen);
             news
         });
     }

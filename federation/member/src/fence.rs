@@ -136,7 +136,11 @@ impl Keeper {
             None if position.standing.leading => Ok(Verdict::Take),
             None => Ok(Verdict::Defer),
         };
-        let reached = driver.fence().is_none() || self.seen.as_ref().is_some_and(|seen| seen.last >= started);
+        // A request that timed out after the last answer must not make that answer look younger.
+        let reached = match driver.fence() {
+            Some(_) => self.seen.as_ref().map(|seen| seen.last).filter(|last| *last >= started),
+            None => Some(Instant::now()),
+        };
         let (until, trouble) = match verdict {
             Ok(Verdict::Take) => (Ok(started + VALID_FOR), None),
             Ok(Verdict::Defer) => (Err("waiting for the region's leader".into()), None),
