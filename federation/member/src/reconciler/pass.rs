@@ -197,7 +197,11 @@ impl Pass {
         for _ in 0..ATTEMPTS {
             let step = self.step(object);
             let (Step::Write(resource, stamp) | Step::Verify(resource, stamp)) = &step else { return };
-            if let Err(reason) = self.permit().await {
+            let permit = match object.seen.live() {
+                Some(_) => self.permit().await,
+                None => self.permit_creating().await,
+            };
+            if let Err(reason) = permit {
                 object.setback = Some(Fate::Waiting(reason));
                 return;
             }
@@ -249,6 +253,20 @@ impl Pass {
         self.cluster.permits.check(self.author.version).await?;
         let row = layout::version_of(&self.cluster.agent.state(), &layout::assignment_key(&self.key));
         if row == Some(self.row) { Ok(()) } else { Err("a later change has come".into()) }
+    }
+
+    /// No stamp guards what is absent, and a holder learns only at its next renewal that a new leader has
+    /// pre-empted it. So an agent that does not lead looks at the lease before it makes an object.
+    async fn permit_creating(&self) -> Result<(), String> {
+        self.permit().await?;
+        let agent = &self.cluster.agent;
+        let Some(fence) = self.cluster.driver.fence().filter(|_| !agent.leading()) else { return Ok(()) };
+        match fence.read().await.map_err(|error| error.to_string())? {
+            Some(held) if held.lease.holder != agent.settings.name => {
+                Err(format!("agent {} has taken the cluster's fence", held.lease.holder))
+            }
+            _ => self.permit().await,
+        }
     }
 
     /// Commits a new inventory, provided that neither it nor the assignment has changed.

@@ -7,7 +7,8 @@ use std::{env, thread};
 
 use crate::Scenario;
 
-const QUICK: Range<u64> = 0..6;
+/// Seed 14 has a deposed holder remake an object, and seed 15 a time-out follow a cluster's last answer.
+const QUICK: Range<u64> = 11..16;
 
 /// Returns whether the seed passed, and prints how to replay it if not.
 fn passes(seed: u64, traced: bool) -> bool {
