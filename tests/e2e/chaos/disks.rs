@@ -13,7 +13,7 @@ fn bulky(number: u32) -> Value {
 
 #[test]
 #[ignore = "needs the Kubernetes lab, nftables and namespaces"]
-fn a_hub_with_a_full_disk_refuses_writes_and_loses_none_that_it_took() {
+fn a_hub_out_of_disk_space_refuses_writes_and_loses_none_that_it_took() {
     isolated(async |sandbox| {
         let mut scene = Scene::start().await;
         scene.hub.kill();
