@@ -20,3 +20,4 @@ mod openapi;
 mod overrides;
 mod region;
 mod restores;
+mod versions;

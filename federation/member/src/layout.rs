@@ -32,7 +32,6 @@ pub const FEED: &str = "feed";
 pub const ASSIGNMENTS: &str = "assignments/";
 pub const BLOBS: &str = "blobs/";
 pub const TIMERS: &str = "timers/";
-pub const VERSIONS: &str = "versions/";
 
 /// How far the hub's feed has been followed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +58,7 @@ pub fn assignment_key(key: &AssignmentKey) -> String {
 }
 
 pub fn version_key(cluster: &str) -> String {
-    format!("{VERSIONS}{cluster}")
+    format!("versions/{cluster}")
 }
 
 pub fn blob_key(digest: Digest) -> String {

@@ -1,25 +1,26 @@
 //! The hub's end of a region's link. It sends a region its own rows and their blobs, and nothing else.
 
+mod admission;
+mod wire;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::{Sink, SinkExt, Stream, StreamExt};
+use futures::{Sink, Stream};
 use hansa_model::assignment::AssignmentKey;
 use hansa_model::digest::Digest;
 use hansa_model::event::Event;
-use hansa_model::link::{
-    self, Answer, Down, HEARTBEAT, Hello, LEVEL, PROTOCOL, Question, Report, SILENCE, Up,
-};
+use hansa_model::link::{Answer, Down, HEARTBEAT, LEVEL, Question, Report, SILENCE, Up};
 use hansa_model::status::LinkState;
 use tokio::sync::{Notify, mpsc, oneshot};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout};
 
+use self::wire::Wire;
 use crate::journal::Kind;
-use crate::presence::Link;
-use crate::record::{Change, PinRecord};
+use crate::record::Change;
 use crate::state::{RegionEntry, State};
 use crate::{Hub, RegionCaller, feed};
 
@@ -97,34 +98,6 @@ impl Hub {
 
 fn is_link_of(wake: &Arc<Notify>, region: &RegionEntry) -> bool {
     region.presence.link.as_ref().is_some_and(|link| Arc::ptr_eq(&link.wake, wake))
-}
-
-struct Wire<I, O> {
-    incoming: I,
-    outgoing: O,
-    heard: Instant,
-    spoke: Instant,
-}
-
-impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Wire<I, O> {
-    /// Safe to cancel.
-    async fn receive(&mut self) -> Result<Up, End> {
-        let frame = tokio::select! {
-            biased;
-            frame = self.incoming.next() => frame.ok_or_else(|| End::Lost("the region hung up".into()))?,
-            () = sleep_until(self.heard + SILENCE) => return Err(End::Lost(format!("silent for {SILENCE:?}"))),
-        };
-        self.heard = Instant::now();
-        link::decode(&frame).map_err(|error| End::Refused(format!("cannot read a message: {error}")))
-    }
-
-    async fn send(&mut self, message: &Down) -> Result<(), End> {
-        let frame = link::encode(message).map_err(|error| End::Lost(error.to_string()))?;
-        let sent = timeout(SILENCE, self.outgoing.send(frame.into())).await;
-        self.spoke = Instant::now();
-        sent.map_err(|_| End::Lost("the region is not reading".into()))?
-            .map_err(|error| End::Lost(error.to_string()))
-    }
 }
 
 struct Session<'a, I, O> {
@@ -205,55 +178,6 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
         }
     }
 
-    /// Pins the first group that leads under the region's token, and refuses any other. Two groups would each
-    /// take some of the region's changes, and report removals done that the other has yet to make.
-    async fn pin(&mut self, hello: &Hello) -> Result<(), End> {
-        if hello.protocol != PROTOCOL {
-            return Err(End::Refused(format!(
-                "the agent speaks link protocol {}, and the hub {PROTOCOL}",
-                hello.protocol
-            )));
-        }
-        let name = self.caller.region.clone();
-        let pinned =
-            |state: &State, name: &str| state.regions.get(name).and_then(|region| region.group.clone());
-        self.group.clone_from(&hello.group);
-        let Some(group) = hello.group.clone() else {
-            return if hello.leading {
-                Err(End::Refused("a leader must name its group".into()))
-            } else {
-                Ok(())
-            };
-        };
-        if hello.leading && pinned(&self.hub.0.state.read(), &name).is_none() {
-            let pin = PinRecord { region: name.clone(), group: group.clone() };
-            let written = self.hub.write(move |draft| {
-                draft
-                    .changes
-                    .extend(pinned(draft.state, &pin.region).is_none().then_some(Change::PutPin(pin)));
-                Ok(())
-            });
-            written.await.map_err(|error| End::Refused(error.to_string()))?;
-        }
-        let mut state = self.hub.0.state.write();
-        let Some(other) = pinned(&state, &name).filter(|pinned| *pinned != group) else { return Ok(()) };
-        if state
-            .regions
-            .entry(name.clone())
-            .or_default()
-            .presence
-            .refused_group
-            .replace(group.clone())
-            .as_ref()
-            != Some(&group)
-        {
-            state.announce([Kind::Region.named(&name)]);
-        }
-        Err(End::Refused(format!(
-            "region {name} is group {other}, and this agent is in group {group}; if that is right, run `hansa region trust {name} {group}`"
-        )))
-    }
-
     fn chronicle(&self, events: Vec<Event>) -> Result<(), End> {
         let mut state = self.hub.0.state.write();
         self.region(&state)?;
@@ -261,45 +185,6 @@ impl<I: Stream<Item = Bytes> + Unpin, O: Sink<Bytes, Error: Display> + Unpin> Se
         chronicle
             .extend(events.into_iter().map(|event| Event { region: self.caller.region.clone(), ..event }));
         Ok(())
-    }
-
-    fn attach(&mut self, hello: Hello) -> Result<(LinkState, Questions), End> {
-        let (ask, questions) = mpsc::channel(QUESTIONS);
-        let (name, mut state) = (&self.caller.region, self.hub.0.state.write());
-        let known =
-            hello.cursor.as_ref().is_none_or(|cursor| state.history.contains(cursor, state.sequence()));
-        let link_state = match (known, hello.leading) {
-            (false, _) => LinkState::Diverged,
-            (true, true) => LinkState::Linked,
-            (true, false) => LinkState::NoQuorum,
-        };
-        let region = state.regions.entry(name.clone()).or_default();
-        // A leader's link replaces any other, which may be dead without the hub knowing yet.
-        if region.presence.link.is_some() && !hello.leading {
-            return Err(End::Redundant);
-        }
-        tracing::info!(region = name, agent = hello.agent, state = ?link_state, "link opened");
-        let committed = hello.cursor.map_or(0, |cursor| cursor.sequence);
-        let (since, wake) = (self.hub.0.host.clock.now(), self.wake.clone());
-        region.presence.attach(Link {
-            agent: hello.agent,
-            state: link_state,
-            since,
-            wake,
-            introduced: false,
-            level: hello.level,
-            questions: hello.leading.then_some(ask),
-        });
-        region.presence.agents = hello.agents;
-        region.presence.committed = known.then_some(committed);
-        region.presence.heard = Some(Instant::now());
-        state.announce([Kind::Region.named(name)]);
-        self.feeding = (link_state == LinkState::Linked).then_some(Feeding {
-            committed,
-            caught_up: false,
-            unacknowledged: None,
-        });
-        Ok((link_state, questions))
     }
 
     /// The region, as long as this link may speak for it.
