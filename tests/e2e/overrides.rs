@@ -4,7 +4,7 @@ use anyhow::ensure;
 use hansa_host::RegionToken;
 use serde_json::{Value, json};
 
-use crate::harness::{Agent, Hub, Ran, Region, client, hansa, hello, run, send, until};
+use crate::harness::{Agent, Hub, Ran, Region, client, hansa, hello, run, send, template, until};
 
 /// `hansa local` with these blank-separated words and this agent's `member.yaml`.
 pub async fn local(agent: &Agent, words: &str) -> Ran {
@@ -250,4 +250,28 @@ async fn a_members_file_is_enough_to_reach_an_agent_over_tls() {
             .await;
     region.linked(&hub, "eu").await;
     has(&local(&region.agents[0], "status").await.ok(), &["Leader"]);
+}
+
+#[tokio::test]
+async fn a_batch_arrives_even_if_its_rows_patches_outgrow_one_raft_command() {
+    let hub = Hub::start().await;
+    let region = Region::of_processes(&hub, "eu", 1).await;
+    let names = ["a", "b", "c", "d"];
+    let all = |image: &str| names.map(|name| template(name, json!({"service": {"image": image}})));
+    hub.apply(&all("one")).await;
+    let patch = json!({"author": "operator", "action": {"type": "Patch", "merge": {"env": {"A": "x".repeat(64_000)}}}});
+    for name in names {
+        hub.shows(name, "Failed", "command").await;
+        for _ in 0..17 {
+            let url = format!("{}/v1/namespaces/shop/templates/{name}/local", region.agents[0].url);
+            send(client().build().unwrap().post(url).bearer_auth(&region.token).json(&patch))
+                .await
+                .unwrap()
+                .is(200);
+        }
+    }
+    hub.apply(&all("two")).await;
+    for name in names {
+        assert_eq!(hub.shows(name, "Failed", "command").await["revision"], 2);
+    }
 }

@@ -30,6 +30,13 @@ impl State {
             .ok_or_else(|| Error::NotFound(format!("region {name}")))
     }
 
+    fn registered(&self, region: &str, key: &AssignmentKey) -> Result<&Cluster, Error> {
+        let cluster = self.clusters.get(&key.cluster).filter(|cluster| cluster.spec.region == region);
+        cluster.ok_or_else(|| {
+            Error::Region(format!("register cluster {} in region {region} first", key.cluster))
+        })
+    }
+
     fn orphans(
         &self,
         region: &str,
@@ -152,6 +159,8 @@ impl Hub {
     ) -> Result<(), Error> {
         self.write(move |draft| {
             for key in draft.state.orphans(&region, &template, cluster.as_deref())? {
+                // In a cluster that is not registered, the planner would turn the removal into a release.
+                draft.state.registered(&region, &key)?;
                 let assignment = Assignment { key, sequence: draft.next_sequence(), intent: Intent::Remove };
                 draft
                     .changes
@@ -181,20 +190,10 @@ impl Hub {
                 )));
             }
         }
-        let registered = |key: &AssignmentKey| {
-            let cluster = self
-                .0
-                .state
-                .read()
-                .clusters
-                .get(&key.cluster)
-                .filter(|cluster| cluster.spec.region == region)
-                .cloned();
-            cluster.ok_or_else(|| {
-                Error::Region(format!("register cluster {} in region {region} first", key.cluster))
-            })
-        };
-        let clusters = keys.iter().map(registered).collect::<Result<Vec<_>, _>>()?;
+        let clusters = keys
+            .iter()
+            .map(|key| self.0.state.read().registered(region, key).cloned())
+            .collect::<Result<Vec<_>, _>>()?;
         let document = claim(&template, *workload.ok_or_else(|| unexpected(region))?, &clusters);
         let submission = Template::from_value(document, None)
             .and_then(|claimed| Submission::new(Document::Template(claimed.into())));

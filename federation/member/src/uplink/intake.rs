@@ -1,6 +1,6 @@
 //! Commits what the hub sends to the region's Raft group.
 //!
-//! A batch's blobs go in first, in commands of bounded size; its rows and the cursor then go in as one. Every
+//! A batch's blobs go in first, in commands of bounded size; then its rows, the last with the cursor. Every
 //! command expects the feed record that this link started from or last wrote. So a link that has been
 //! overtaken can write nothing, and the state never holds a row without its blobs.
 
@@ -115,14 +115,18 @@ impl Intake<'_> {
             cursor: batch.cursor.or(self.feed.value.cursor.clone()),
             caught_up: batch.caught_up,
         };
-        if feed != self.feed.value {
+        let mut rest = &batch.assignments[..];
+        while feed != self.feed.value {
+            let rows;
+            (rows, rest) = rest.split_at(fitting(&self.agent.state(), rest));
             let (staged, level) = (self.unstage(), self.agent.settings.level);
             let draft = |state: &State| {
                 let mut command = staged.clone();
-                batch.assignments.iter().try_for_each(|next| succeed(&mut command, state, next, level))?;
+                rows.iter().try_for_each(|next| succeed(&mut command, state, next, level))?;
                 Ok(command)
             };
-            self.commit_with(draft, feed).await?;
+            let partial = Feed { cursor: self.feed.value.cursor.clone(), caught_up: false, ..feed.clone() };
+            self.commit_with(draft, if rest.is_empty() { feed.clone() } else { partial }).await?;
         }
         send(self.outbox, Up::Ack).await
     }
@@ -261,6 +265,17 @@ async fn commit(
         }
     }
     Err("another agent has followed the hub further".into())
+}
+
+/// How many of these rows go into one command: all, unless local patches have made them large.
+fn fitting(state: &State, rows: &[Assignment]) -> usize {
+    let mut bytes = 0;
+    let fits = |row: &&Assignment| {
+        let before = bytes;
+        bytes += state.get(&layout::assignment_key(&row.key)).map_or(0, |entry| entry.value.len());
+        before < 2 * BATCH_BYTES
+    };
+    rows.iter().take_while(fits).count()
 }
 
 fn succeed(command: &mut Command, state: &State, next: &Assignment, level: u32) -> Result<(), String> {

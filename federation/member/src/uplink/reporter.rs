@@ -41,7 +41,10 @@ pub async fn run(agent: &Shared, outbox: &mpsc::Sender<Up>) -> Result<Infallible
             }
             rows.extend(cluster.reports().map(|row| (row.key.clone(), row.clone())));
         }
-        rows.extend(finished(&state.borrow_and_update().clone()));
+        let now = state.borrow_and_update().clone();
+        // The board can lag behind a row's end, and the hub would take a report on that row for an orphan.
+        rows.retain(|key, _| now.get(&layout::assignment_key(key)).is_some());
+        rows.extend(finished(&now));
 
         let news: Vec<_> =
             rows.values().filter(|row| sent_rows.get(&row.key) != Some(row)).cloned().collect();

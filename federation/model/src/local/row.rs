@@ -23,7 +23,7 @@ pub struct Row {
     /// Newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     earlier: Vec<Earlier>,
-    /// Oldest first, and at most one of them a pin.
+    /// Oldest first. Of the pins, the last counts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     local: Vec<Layer>,
     /// What the edits were last known to fit.
@@ -107,15 +107,19 @@ impl Row {
         let earlier = self.earlier.iter().map(|earlier| earlier.intent);
         earlier
             .chain([self.assignment.intent])
-            .chain(self.pin())
+            .chain(self.pins())
             .chain(self.last_good)
             .filter_map(|intent| intent.body())
     }
 
     fn pin(&self) -> Option<Intent> {
+        self.pins().last()
+    }
+
+    fn pins(&self) -> impl Iterator<Item = Intent> {
         self.local
             .iter()
-            .find_map(|layer| if let Effect::Pin(intent) = layer.effect { Some(intent) } else { None })
+            .filter_map(|layer| if let Effect::Pin(intent) = layer.effect { Some(intent) } else { None })
     }
 
     fn has_edits(&self) -> bool {
@@ -203,10 +207,17 @@ impl Row {
         });
     }
 
-    /// Takes back one change, or all, and returns those that it did.
+    /// Takes back one change, or all, with any later edits that depend on it, and returns those that it did.
     pub fn clear(&mut self, id: Option<&str>, level: u32, load: Load<'_>) -> Vec<LocalChange> {
         let before: Vec<LocalChange> = self.changes().cloned().collect();
         self.alter(level, load, |row| row.local.retain(|layer| id.is_some_and(|id| layer.shown.id != id)));
+        while self.changes().count() < before.len()
+            && self.has_edits()
+            && self.effective(level, load).workload.is_err()
+        {
+            let last = self.local.iter().rposition(|layer| !matches!(layer.effect, Effect::Pin(_)));
+            self.alter(level, load, |row| drop(last.map(|index| row.local.remove(index))));
+        }
         before.into_iter().filter(|change| self.changes().all(|kept| kept != change)).collect()
     }
 
@@ -267,7 +278,8 @@ impl Row {
 
         let mut next = self.clone();
         next.local.retain(|layer| match (&layer.effect, &effect) {
-            (Effect::Pin(_), Effect::Pin(_)) => false,
+            // One that expires only covers the last, or its expiry could remove what a local apply runs.
+            (Effect::Pin(_), Effect::Pin(_)) => ttl.is_some(),
             (Effect::Scale(old, _), Effect::Scale(new, _)) => old != new,
             _ => true,
         });

@@ -122,6 +122,33 @@ fn a_template_that_only_the_region_knows_runs_until_it_is_cleared() {
 }
 
 #[test]
+fn a_hold_that_expires_gives_way_to_the_pin_beneath_it() {
+    let mut row = row([]);
+    ask(&mut row, json!({"type": "Apply", "template": {}})).unwrap();
+    let hold = decode(json!({"action": {"type": "Hold"}, "author": "ops", "ttlSeconds": 60})).unwrap();
+    row.change(&hold, ("brief", Timestamp::UNIX_EPOCH), None, 1, &load).unwrap();
+    assert_eq!(row.clear(Some("brief"), 1, &load).len(), 1);
+    assert_eq!(running(&row), Some((77, 1)));
+}
+
+#[test]
+fn clearing_a_patch_takes_with_it_a_later_one_that_needs_it() {
+    let load = |_| {
+        let service = Some(decode(json!({"image": "web"})).unwrap());
+        Ok(Workload { template: key().template, service, manifests: Vec::new(), exposures: Vec::new() })
+    };
+    let mut row = row([1]);
+    for (id, merge) in
+        [("port", json!({"ports": [{"name": "a", "port": 1}]})), ("check", json!({"health": {"http": "/"}}))]
+    {
+        let patch = decode(json!({"action": {"type": "Patch", "merge": merge}, "author": "ops"})).unwrap();
+        row.change(&patch, (id, Timestamp::UNIX_EPOCH), None, 1, &load).unwrap();
+    }
+    assert_eq!(row.clear(Some("port"), 1, &load).len(), 2);
+    assert!(row.effective(1, &load).workload.is_ok());
+}
+
+#[test]
 fn a_change_that_does_not_fit_is_refused_and_alters_nothing() {
     let mut row = row([100, 1]);
     ask(&mut row, json!({"type": "Scale", "replicas": 2})).unwrap();
