@@ -61,13 +61,19 @@ fn a_killed_replica_returns_on_its_port_with_no_leader_and_the_change_is_announc
         let next = async {
             tokio::time::timeout(Duration::from_secs(30), bench.drivers["a"].changes().next()).await
         };
-        bench.run(next).unwrap().objects
+        bench.run(next).unwrap()
     };
-    assert_eq!(changed(), [id("web").key].into());
+    assert_eq!(changed().objects, [id("web").key].into());
 
     let (ports, pid) = (bench.ready("a", "web"), bench.answers("a", "web")[0].1);
     kill(pid);
-    assert_eq!(changed(), [id("web").key].into());
+    let mut all = changed();
+    while all.objects.is_empty() || all.notes.is_empty() {
+        let more = changed();
+        all.objects.extend(more.objects);
+        all.notes.extend(more.notes);
+    }
+    assert_eq!((all.objects, all.notes[0].reason), ([id("web").key].into(), "Restarted"));
     wait("another answers", || bench.answers("a", "web").first().is_some_and(|answer| answer.1 != pid));
     assert_eq!(bench.ready("a", "web"), ports);
 }
