@@ -49,7 +49,7 @@ pub enum LocalAction {
     },
     /// A JSON merge patch.
     Patch {
-        #[schema(value_type = Object)]
+        #[schema(value_type = JsonObject)]
         merge: Value,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         target: Option<String>,
@@ -63,7 +63,7 @@ pub enum LocalAction {
     },
     /// Runs this Template document, whose placement is ignored. The hub need not know the template.
     Apply {
-        #[schema(value_type = Object)]
+        #[schema(value_type = JsonObject)]
         template: Value,
     },
     /// Takes back one change, or all.
@@ -72,6 +72,12 @@ pub enum LocalAction {
         id: Option<String>,
     },
 }
+
+// Has a name because client generators stumble over a nameless map inside a union.
+/// Any JSON object.
+#[derive(ToSchema)]
+#[schema(value_type = Object)]
+pub struct JsonObject(pub Value);
 
 impl LocalRequest {
     /// Reads a request. A null in a patch or a template is kept, since it means something there.
